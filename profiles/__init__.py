@@ -1,0 +1,1 @@
+"""Profile metadata, selectors and pprof. No I/O."""

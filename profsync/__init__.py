@@ -1,0 +1,1 @@
+"""Saves Google Cloud Profiler profiles to a bucket that you own."""

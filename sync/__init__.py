@@ -1,0 +1,1 @@
+"""The steps of a sync, as plain functions."""

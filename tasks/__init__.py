@@ -1,0 +1,1 @@
+"""Celery tasks: thin wrappers around the steps in `sync`."""

@@ -1,0 +1,17 @@
+"""Finds the programs that `make test` installs under .tools/, or that are on the PATH."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support.samples import ROOT
+
+
+def find_program(name):
+    folders = [*map(str, sorted(ROOT.glob(".tools/*/bin"))), os.environ.get("PATH", "")]
+    return shutil.which(name, path=os.pathsep.join(folders))
+
+
+def require_program(name):
+    return find_program(name) or pytest.skip(f"{name} is not installed")

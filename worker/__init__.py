@@ -1,0 +1,1 @@
+"""The Celery app and what surrounds it: settings, logs, embedded mode."""
