@@ -1,0 +1,42 @@
+"""Exact sums and products of sample values. numpy's own wrap around in silence."""
+
+import numpy as np
+
+from profiles.pprof.ragged import Array
+from profiles.pprof.refusals import refusal
+
+_INT64 = range(-(1 << 63), 1 << 63)
+
+
+def require_int64(number: int, what: str) -> int:
+    if number not in _INT64:
+        raise refusal("profile_overflow", f"{what} does not fit in 64 bits.")
+    return number
+
+
+def column_totals(values: Array) -> list[int]:
+    """The high and low halves are summed apart, which neither can overflow."""
+    return [
+        (int((column >> 32).sum()) << 32) + int((column & 0xFFFFFFFF).sum()) for column in values.T
+    ]
+
+
+def scale_columns(values: Array, factors: list[int]) -> Array:
+    if set(factors) == {1}:
+        return values
+    for column, factor in zip(values.T, factors, strict=True):
+        for extreme in (column.min(initial=0), column.max(initial=0)):
+            require_int64(int(extreme) * factor, "A value in nanoseconds")
+    return values * np.array(factors, np.int64)
+
+
+def sum_into(values: Array, rows: Array) -> Array:
+    """Add each row of `values` to the row that `rows` names, in a table of zeros."""
+    sums = np.zeros_like(values)
+    for column, exact in zip(values.T, sums.T, strict=True):
+        np.add.at(exact, rows, column)
+        # A sum in floats is only near the truth, but one that wrapped is 2**64 away from it.
+        near = np.bincount(rows, weights=column, minlength=len(values))
+        if np.count_nonzero(abs(near - exact) > 2.0**63):
+            raise refusal("profile_overflow", "The sum of equal samples does not fit in 64 bits.")
+    return sums

@@ -1,0 +1,132 @@
+"""Turns many small messages into columns, with no Python loop over them.
+
+The messages are joined, with a separator before each and after the last, and parsed as *one*
+message in which every field is repeated. Each field then holds the values of all rows back to
+back, and numpy takes them in one copy. The separator adds a sentinel to every field, which shows
+where the rows meet. In a field that holds one number a row, it adds a zero after the sentinel, so
+that the value before the next sentinel is the row's own or, if it has none, the default.
+
+The sentinel is drawn at random and never leaves the process, so no input can imitate it. A message
+that is cut short could still swallow the start of the next separator. That start is the seal, a
+field of its own: if every seal arrives, every message was whole.
+"""
+
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from profiles.pprof import limits, schema
+from profiles.pprof.ragged import BLOCK_ROWS, Array, Ragged
+from profiles.pprof.refusals import malformed
+from profiles.pprof.schema import Shape
+
+_SENTINEL = 1 << 62 | secrets.randbits(62)
+_SENTINEL_ENTRY = _SENTINEL.to_bytes(8)
+_SENTINELS = {
+    Shape.NUMBER: [_SENTINEL, 0],
+    Shape.NUMBERS: [_SENTINEL],
+    Shape.ENTRIES: [_SENTINEL_ENTRY],
+}
+
+
+def _separator(table: str) -> bytes:
+    message = schema.MESSAGES[table]
+    sentinels = {field: _SENTINELS[shape] for field, shape in schema.TABLES[table].items()}
+    return bytes(
+        message(seal=[_SENTINEL]).SerializeToString() + message(**sentinels).SerializeToString()
+    )
+
+
+_SEPARATORS = {table: _separator(table) for table in schema.TABLES}
+_NO_NUMBERS = np.zeros(0, np.uint64)
+_NO_LISTS = Ragged(_NO_NUMBERS.astype(np.int32), np.zeros(1, np.int64))
+
+
+class ColumnReader:
+    """Collects the fields of one table as unsigned numbers, not yet checked.
+
+    Messages within the messages (a sample's labels, a location's lines) go to the `nested` reader,
+    and their field holds row numbers in that.
+    """
+
+    def __init__(self, table: str) -> None:
+        self._table = table
+        self._rows = 0
+        self._counts: Counter[str] = Counter()
+        self._blocks: defaultdict[str, list[Any]] = defaultdict(list)
+        self.nested = {
+            field: ColumnReader(field)
+            for field, shape in schema.TABLES[table].items()
+            if shape is Shape.ENTRIES
+        }
+
+    def add(self, messages: Sequence[bytes]) -> None:
+        self._rows += len(messages)
+        limits.ENTRIES[self._table].check(self._rows)
+        for start in range(0, len(messages), BLOCK_ROWS):
+            self._add_block(messages[start : start + BLOCK_ROWS])
+
+    def pop_numbers(self, field: str) -> Array:
+        """Hand over a column, and let go of its memory."""
+        blocks = self._blocks.pop(field, [_NO_NUMBERS])
+        column: Array = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        return column
+
+    def pop_lists(self, field: str) -> Ragged:
+        blocks = self._blocks.pop(field, [_NO_LISTS])
+        column: Ragged = blocks[0] if len(blocks) == 1 else Ragged.concatenate(blocks)
+        return column
+
+    def _add_block(self, messages: Sequence[bytes]) -> None:
+        rows = len(messages)
+        joined = schema.parse(self._table, _SEPARATORS[self._table].join([b"", *messages, b""]))
+        seals = np.asarray(joined.seal)
+        if len(seals) != rows + 1 or np.count_nonzero(seals != _SENTINEL):
+            raise malformed()
+
+        for field, shape in schema.TABLES[self._table].items():
+            values = getattr(joined, field)
+            if shape is Shape.NUMBER:
+                self._blocks[field].append(_last_in_each_row(np.asarray(values), rows))
+                continue
+            self._counts[field] += len(values) - len(seals)
+            limits.ENTRIES[field].check(self._counts[field])
+            if shape is Shape.ENTRIES:
+                lists = self._add_nested(self.nested[field], values, rows)
+            else:
+                lists = _split_into_rows(np.asarray(values), _SENTINEL)
+            if field == "location_id":
+                lists = lists.with_items(_narrowed(lists.items))
+            self._blocks[field].append(lists)
+
+    @staticmethod
+    def _add_nested(reader: "ColumnReader", messages: Sequence[bytes], rows: int) -> Ragged:
+        """Parse only the distinct ones: a few labels recur in most samples."""
+        if len(messages) == rows + 1:  # sentinels alone
+            return Ragged(_NO_LISTS.items, np.zeros(rows + 1, np.int64))
+        row_of = defaultdict(count(reader._rows).__next__, {_SENTINEL_ENTRY: -1})
+        references = np.fromiter(map(row_of.__getitem__, messages[:]), np.int32, len(messages))
+        reader.add(list(row_of)[1:])
+        return _split_into_rows(references, -1)
+
+
+def _last_in_each_row(values: Array, rows: int) -> Array:
+    if len(values) == 2 * (rows + 1):  # set in no row
+        return np.zeros(rows, np.uint64)
+    last: Array = values[(values[1:] == _SENTINEL).nonzero()[0]]
+    return last
+
+
+def _split_into_rows(values: Array, sentinel: int) -> Ragged:
+    is_sentinel = values == sentinel
+    sentinels = is_sentinel.nonzero()[0]
+    return Ragged(values[~is_sentinel], sentinels - np.arange(len(sentinels)))
+
+
+def _narrowed(ids: Array) -> Array:
+    """Stacks are the bulk of a profile, and their ids seldom need 64 bits."""
+    return ids.astype(np.min_scalar_type(ids.max(initial=0)))

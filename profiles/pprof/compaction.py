@@ -1,0 +1,102 @@
+"""Leaves a profile with no duplicate or unused entries, and changes nothing that it says.
+
+Rows keep their order throughout, so compacting a second time finds nothing to do.
+"""
+
+import numpy as np
+
+from profiles.pprof.arithmetic import sum_into
+from profiles.pprof.duplicates import first_copies
+from profiles.pprof.model import NO_MAPPING, REFERENCES, Profile, Samples
+from profiles.pprof.ragged import Array, Ragged
+
+
+def compact(profile: Profile) -> None:
+    """Compact in place, so that each column is freed as soon as it is replaced."""
+    # Rows can be compared once the rows that they refer to have been. Copies end up unused.
+    for table in REFERENCES:
+        _refer_to_first_copies(profile, table)
+    _sort_labels(profile)
+    _sum_equal_samples(profile)
+    _drop_zero_samples(profile)
+    for table in reversed(REFERENCES):
+        _drop_unused(profile, table)
+
+
+def _refer_to_first_copies(profile: Profile, table: str) -> None:
+    if table == "strings":
+        first = _first_copies_of_strings(profile.strings)
+    else:
+        first = first_copies(getattr(profile, table))
+    if first is not None:
+        _renumber(profile, table, first)
+
+
+def _first_copies_of_strings(strings: list[bytes]) -> Array | None:
+    if len(set(strings)) == len(strings):
+        return None
+    first: dict[bytes, int] = {}
+    return np.fromiter(map(first.setdefault, strings, range(len(strings))), np.int32)
+
+
+def _sort_labels(profile: Profile) -> None:
+    """Put each sample's labels in order of key. The values under one key keep their order."""
+    labels = profile.samples.labels
+    if not len(labels.items) or labels.lengths.max() < 2:
+        return
+    ordered = []
+    for _, block in labels.blocks():
+        sample = np.arange(len(block)).repeat(block.lengths)
+        sample_and_key = sample << 32 | profile.labels.key[block.items]
+        ordered.append(block.items[sample_and_key.argsort(kind="stable")])
+    profile.samples = profile.samples._replace(labels=labels.with_items(np.concatenate(ordered)))
+
+
+def _sum_equal_samples(profile: Profile) -> None:
+    """The first of each kind gets the sum, and the others zero."""
+    stack, values, labels = profile.samples
+    first = first_copies([stack, labels])
+    if first is not None:
+        profile.samples = Samples(stack, sum_into(values, first), labels)
+
+
+def _drop_zero_samples(profile: Profile) -> None:
+    stack, values, labels = profile.samples
+    kept = values.any(axis=1).nonzero()[0]
+    if len(kept) < len(values):
+        profile.samples = Samples(stack[kept], values[kept], labels[kept])
+
+
+def _drop_unused(profile: Profile, table: str) -> None:
+    rows = getattr(profile, table)
+    count = len(rows if table == "strings" else rows[0])
+    used = np.zeros(count + 1, bool)  # NO_MAPPING marks the spare place at the end
+    for referrer, name in REFERENCES[table]:
+        column = getattr(getattr(profile, referrer), name)
+        used[column.items if isinstance(column, Ragged) else column] = True
+    # The format needs the empty string. And without the main binary, used or not, pprof would
+    # take the next mapping for it.
+    used[0] |= table in ("strings", "mappings")
+    used = used[:count]
+    kept = used.nonzero()[0]
+    if len(kept) == count:
+        return
+    if table == "strings":
+        profile.strings = list(map(rows.__getitem__, kept.tolist()))
+    else:
+        setattr(profile, table, rows._make(column[kept] for column in rows))
+    _renumber(profile, table, used.cumsum(dtype=np.int32) - 1)
+
+
+def _renumber(profile: Profile, table: str, new_rows: Array) -> None:
+    """Send every reference to row `i` of the table to row `new_rows[i]`."""
+    if table == "mappings":
+        new_rows = np.append(new_rows, np.int32(NO_MAPPING))  # as an index it is the last place
+    for referrer, name in REFERENCES[table]:
+        columns = getattr(profile, referrer)
+        column = getattr(columns, name)
+        if isinstance(column, Ragged):
+            column = column.with_items(new_rows[column.items])
+        else:
+            column = new_rows[column]
+        setattr(profile, referrer, columns._replace(**{name: column}))

@@ -1,0 +1,42 @@
+"""Gzip, by the quickest library for each direction."""
+
+import io
+
+import deflate
+from isal import igzip, isal_zlib
+
+from profiles.pprof import limits
+from profiles.pprof.refusals import refusal
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_MOST_LAYERS = 2
+_READ_BYTES = 1 << 18
+_LEVEL = 6
+
+
+def inflate(data: bytes) -> bytes:
+    """Take off the gzip layers, if there are any."""
+    limits.SENT.check(len(data))
+    for _ in range(_MOST_LAYERS):
+        if data.startswith(_GZIP_MAGIC):
+            data = _inflate_layer(data)
+    return data
+
+
+def _inflate_layer(data: bytes) -> bytes:
+    inflated = io.BytesIO()
+    try:
+        with igzip.IGzipFile(fileobj=io.BytesIO(data), mode="rb") as members:
+            while chunk := members.read(_READ_BYTES):
+                inflated.write(chunk)
+                limits.INFLATED.check(inflated.tell())
+    except EOFError:
+        raise refusal("profile_bad_gzip", "The gzip stream ends early.") from None
+    except (OSError, isal_zlib.error):
+        raise refusal("profile_bad_gzip", "The gzip stream is damaged.") from None
+    return inflated.getvalue()
+
+
+def compress(data: bytes | bytearray) -> bytes:
+    """Gzip with no name or time in the header, so that equal input gives equal bytes."""
+    return bytes(deflate.gzip_compress(data, _LEVEL))

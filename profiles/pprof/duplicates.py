@@ -1,0 +1,77 @@
+"""Finds the rows of a table that are equal."""
+
+import secrets
+from collections.abc import Sequence
+
+import numpy as np
+
+from profiles.pprof.ragged import Array, Ragged, running_total
+
+Column = Array | Ragged
+
+
+def first_copies(columns: Sequence[Column]) -> Array | None:
+    """For each row, the first row that equals it; or None if all rows differ.
+
+    Hashes only name the suspects, which are then compared in full. The hash function is drawn at
+    random, so no input can aim at a collision, and after one by chance the next draw will do.
+    """
+    if len(columns[0]) < 2:
+        return None
+    while True:
+        first = _first_with_same_hash(_hash_rows(columns))
+        if first is None:
+            return None
+        copies = (first != np.arange(len(first))).nonzero()[0]
+        originals = first[copies]
+        if all(_equal(column[copies], column[originals]) for column in columns):
+            return first
+
+
+def _random_weights(count: int) -> Array:
+    return np.frombuffer(secrets.token_bytes(8 * count), np.uint64)
+
+
+def _hash_rows(columns: Sequence[Column]) -> Array:
+    """The sum of each row's numbers, each times a random weight, modulo 2**64."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column, weights in zip(
+        columns, _random_weights(2 * len(columns)).reshape(-1, 2), strict=True
+    ):
+        if isinstance(column, Ragged):
+            if len(column.items):
+                _add_list_hashes(hashes, column)
+            continue
+        numbers = column.astype(np.uint64)
+        hashes += numbers * weights[0]
+        if column.itemsize == 8:  # a product keeps little of the high bits, so add them again
+            hashes += (numbers >> 32) * weights[1]
+    return hashes
+
+
+def _add_list_hashes(hashes: Array, lists: Ragged) -> None:
+    weights = _random_weights(int(lists.lengths.max())).view(np.int64)
+    for rows, block in lists.blocks():
+        terms = weights.take(block.positions())
+        terms *= block.items + 1  # or row 0 would count for nothing
+        totals = running_total(terms)[block.bounds].view(np.uint64)
+        hashes[rows] += totals[1:] - totals[:-1]
+
+
+def _first_with_same_hash(hashes: Array) -> Array | None:
+    ordered = np.sort(hashes)  # several times quicker than argsort, and most often enough
+    is_new = np.ones(len(hashes), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    starts = is_new.nonzero()[0]
+    if len(starts) == len(hashes):
+        return None
+    order = hashes.argsort()
+    first = np.empty(len(hashes), np.int32)
+    first[order] = np.minimum.reduceat(order, starts)[is_new.cumsum() - 1]
+    return first
+
+
+def _equal(left: Column, right: Column) -> bool:
+    if isinstance(left, Ragged) and isinstance(right, Ragged):
+        return _equal(left.bounds, right.bounds) and _equal(left.items, right.items)
+    return not np.count_nonzero(left != right)

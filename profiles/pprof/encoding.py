@@ -1,0 +1,131 @@
+"""Writes a `Profile` as gzipped profile.proto. A row's id is its number plus one."""
+
+from collections.abc import Iterator
+from itertools import compress, count
+
+import numpy as np
+
+from profiles.pprof import compression, limits, schema, wire
+from profiles.pprof.model import Functions, Labels, Lines, Mappings, Profile, ValueType
+from profiles.pprof.ragged import BLOCK_ROWS, Array, Ragged
+from profiles.pprof.schema import number_of
+
+_SAMPLE = schema.TABLES["sample"]
+_LOCATION = schema.TABLES["location"]
+
+
+def encode(profile: Profile) -> bytes:
+    """Write the profile as it is. What `decode` would refuse for its size is refused here."""
+    plain = bytearray()
+    for chunk in _chunks(profile):
+        plain += chunk
+        limits.INFLATED.check(len(plain))
+    data = compression.compress(plain)
+    limits.SENT.check(len(data))
+    return data
+
+
+def _chunks(profile: Profile) -> Iterator[bytes | memoryview]:
+    header, header_strings = _header(profile)
+    yield header
+    for table in (
+        _samples(profile),
+        _flat_table("mapping", profile.mappings),
+        _locations(profile),
+        _flat_table("function", profile.functions),
+    ):
+        for block in table:
+            yield block.items.data
+    strings = profile.strings + header_strings
+    for start in range(0, len(strings), BLOCK_ROWS):
+        block = schema.MESSAGES["Profile"](string_table=strings[start : start + BLOCK_ROWS])
+        yield block.SerializeToString()
+
+
+def _header(profile: Profile) -> tuple[bytes, list[bytes]]:
+    """The fields outside the tables, and the strings that they add to the end of `strings`."""
+    value_types = [*profile.sample_types, profile.period_type or ValueType("", "")]
+    texts = {
+        "default_sample_type": profile.default_sample_type,
+        "drop_frames": profile.drop_frames,
+        "keep_frames": profile.keep_frames,
+        "doc_url": profile.doc_url,
+    }
+    mentioned = [*(text for pair in value_types for text in pair), *texts.values()]
+    wanted = {text.encode(): text for text in [*mentioned, *profile.comments]}
+    present = compress(count(), map(wanted.__contains__, profile.strings))
+    index = {wanted[profile.strings[row]]: row for row in present} | {"": 0}
+    added = [string for string, text in wanted.items() if text not in index]
+    index.update((wanted[string], row) for row, string in enumerate(added, len(profile.strings)))
+
+    *sample_types, period_type = (
+        {"type": index[name], "unit": index[unit]} for name, unit in value_types
+    )
+    fields = {
+        "sample_type": sample_types,
+        "period_type": profile.period_type and period_type,
+        "period": profile.period,
+        "time_nanos": profile.time_nanos,
+        "duration_nanos": profile.duration_nanos,
+        "comment": [index[comment] for comment in profile.comments],
+        **{name: index[text] for name, text in texts.items()},
+    }
+    header = schema.MESSAGES["Profile"](**{name: value for name, value in fields.items() if value})
+    return header.SerializeToString(), added
+
+
+def _samples(profile: Profile) -> Iterator[Ragged]:
+    samples = profile.samples
+    if not len(samples.values):
+        return
+    for rows, stack in samples.stack.blocks():
+        location_ids = wire.grouped(wire.varints((stack.items[None] + 1).view(np.uint32)), stack)
+        values = wire.varints(samples.values[rows].T.view(np.uint64))
+        yield wire.delimited_field(
+            number_of("sample"),
+            wire.delimited_field(number_of("location_id", _SAMPLE), location_ids),
+            wire.delimited_field(number_of("value", _SAMPLE), values),
+            *_nested(number_of("label", _SAMPLE), samples.labels[rows], profile.labels),
+        )
+
+
+def _locations(profile: Profile) -> Iterator[Ragged]:
+    locations = profile.locations
+    if not len(locations.address):
+        return
+    ids = _ids(len(locations.address))
+    all_lines = profile.lines._replace(function=profile.lines.function + 1)
+    for rows, lines in locations.lines.blocks():
+        numbers = {
+            number_of("id", _LOCATION): ids[rows],
+            number_of("mapping_id", _LOCATION): locations.mapping[rows] + 1,
+            number_of("address", _LOCATION): locations.address[rows],
+            number_of("is_folded", _LOCATION): locations.is_folded[rows],
+        }
+        yield wire.delimited_field(
+            number_of("location"),
+            wire.number_fields(numbers),
+            *_nested(number_of("line", _LOCATION), lines, all_lines),
+        )
+
+
+def _nested(number: int, lists: Ragged, table: Labels | Lines) -> Iterator[Ragged]:
+    if len(lists.items):
+        rows = lists.items.astype(np.intp)
+        yield wire.grouped(_messages(number, [column[rows] for column in table]), lists)
+
+
+def _flat_table(name: str, table: Mappings | Functions) -> Iterator[Ragged]:
+    ids = _ids(len(table.filename))
+    for start in range(0, len(ids), BLOCK_ROWS):
+        block = [column[start : start + BLOCK_ROWS] for column in (ids, *table)]
+        yield _messages(number_of(name), block)
+
+
+def _messages(number: int, columns: list[Array]) -> Ragged:
+    """The model keeps columns in the order of their field numbers."""
+    return wire.delimited_field(number, wire.number_fields(dict(enumerate(columns, 1))))
+
+
+def _ids(rows: int) -> Array:
+    return np.arange(1, rows + 1, dtype=np.int32)

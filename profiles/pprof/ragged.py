@@ -1,0 +1,80 @@
+"""A column whose rows are lists of any length, such as stacks."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Work on long columns goes block by block: the temporaries stay small, and in the CPU's cache.
+BLOCK_ROWS = 1 << 13
+_BLOCK_ITEMS = 1 << 17
+
+
+def running_total(amounts: Array) -> Array:
+    """0, then the total after each amount."""
+    totals = np.zeros(len(amounts) + 1, np.int64)
+    totals[1:] = amounts
+    return np.add.accumulate(totals, out=totals)
+
+
+class Ragged:
+    """Row `i` is `items[bounds[i]:bounds[i + 1]]`. The rows cover all of `items`."""
+
+    __slots__ = ("bounds", "items")
+
+    def __init__(self, items: Array, bounds: Array) -> None:
+        self.items = items
+        self.bounds = bounds
+
+    @classmethod
+    def from_lengths(cls, items: Array, lengths: Array) -> Self:
+        return cls(items, running_total(lengths))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Ragged"]) -> Self:
+        items = np.concatenate([part.items for part in parts])
+        return cls.from_lengths(items, np.concatenate([part.lengths for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def __getitem__(self, rows: slice | Array) -> "Ragged":
+        """The rows in a slice (without a step), or those with the given numbers."""
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(len(self))
+            bounds = self.bounds[start : stop + 1]
+            return Ragged(self.items[bounds[0] : bounds[-1]], bounds - bounds[0])
+        starts = self.bounds[rows]
+        bounds = running_total(self.bounds[rows + 1] - starts)
+        taken = Ragged(np.empty(bounds[-1], self.items.dtype), bounds)
+        for block_rows, block in taken.blocks():
+            block.items[:] = self.items.take(block.positions(starts[block_rows]))
+        return taken
+
+    @property
+    def lengths(self) -> Array:
+        return self.bounds[1:] - self.bounds[:-1]
+
+    def with_items(self, items: Array) -> "Ragged":
+        return Ragged(items, self.bounds)
+
+    def positions(self, first: Array | int = 0) -> Array:
+        """Each item's place in its row, counted from that row's `first`."""
+        places: Array = (first - self.bounds[:-1]).repeat(self.lengths)
+        places += np.arange(len(places))
+        return places
+
+    def blocks(self) -> Iterator[tuple[slice, "Ragged"]]:
+        """Views of a few rows at a time, each with the slice that selects it."""
+        if len(self) <= BLOCK_ROWS and len(self.items) <= _BLOCK_ITEMS:
+            yield slice(None), self
+            return
+        start = 0
+        while start < len(self):
+            full = int(self.bounds.searchsorted(self.bounds[start] + _BLOCK_ITEMS))
+            rows = slice(start, min(full, start + BLOCK_ROWS, len(self)))
+            yield rows, self[rows]
+            start = rows.stop
