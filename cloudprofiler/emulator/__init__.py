@@ -9,9 +9,12 @@ from cloudprofiler.emulator.calls import ListCall, TokenCall
 from cloudprofiler.emulator.emulator import Emulator
 from cloudprofiler.emulator.folder import folder_uploads
 from cloudprofiler.emulator.project import Project
+from cloudprofiler.emulator.synthetic.history import synthetic_projects
+from cloudprofiler.emulator.synthetic.services import PLANTED_REGRESSION
 from cloudprofiler.emulator.upload import Upload
 
 __all__ = [
+    "PLANTED_REGRESSION",
     "Emulator",
     "ListCall",
     "Project",
@@ -21,4 +24,5 @@ __all__ = [
     "folder_uploads",
     "reader_email",
     "refusals",
+    "synthetic_projects",
 ]

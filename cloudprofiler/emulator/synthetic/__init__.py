@@ -1,0 +1,1 @@
+"""Invented services, and the profiles that Google's agents would upload for them."""

@@ -1,0 +1,149 @@
+"""Just enough of profile.proto to write a profile."""
+
+import functools
+import gzip
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+
+class Function(NamedTuple):
+    name: str
+    file: str
+    start_line: int = 0
+
+
+class Line(NamedTuple):
+    function: Function
+    number: int
+
+
+class Location(NamedTuple):
+    lines: tuple[Line, ...]
+    """The innermost inlined frame comes first."""
+    binary: str = ""
+    """The mapping's file; empty for no mapping."""
+    offset: int = 0
+
+
+class Sample(NamedTuple):
+    stack: Sequence[Location]
+    """The leaf comes first."""
+    values: Sequence[int]
+    labels: Sequence[tuple[str, str | int]] = ()
+
+
+@dataclass(frozen=True)
+class Header:
+    """Value types are written as `type/unit`."""
+
+    sample_types: Sequence[str]
+    period_type: str
+    period: int
+    time_nanos: int
+    duration_nanos: int
+
+
+_MAPPING_SIZE = 0x400_0000
+_FIRST_ADDRESS = 0x40_0000
+
+
+def write_profile(header: Header, samples: Iterable[Sample]) -> bytes:
+    return gzip.compress(_Writer().write(header, samples), compresslevel=1, mtime=0)
+
+
+class _Ids(dict[T, int]):
+    """Numbers things as they are first looked up."""
+
+    def __init__(self, first: int) -> None:
+        self._first = first
+
+    def __missing__(self, key: T) -> int:
+        self[key] = number = self._first + len(self)
+        return number
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self._strings = _Ids[str](0)
+        self._binaries = _Ids[str](1)
+        self._locations = _Ids[Location](1)
+        self._functions = _Ids[Function](1)
+        self._strings[""] = 0
+
+    def write(self, header: Header, samples: Iterable[Sample]) -> bytes:
+        # Each table is written after those that refer to it, and so have filled it.
+        parts = [
+            *(_nested(1, self._value_type(text)) for text in header.sample_types),
+            _integer(9, header.time_nanos),
+            _integer(10, header.duration_nanos),
+            _nested(11, self._value_type(header.period_type)),
+            _integer(12, header.period),
+        ]
+        parts += [_nested(2, self._sample(sample)) for sample in samples]
+        parts += [_nested(4, self._location(*item)) for item in self._locations.items()]
+        parts += [_nested(3, self._mapping(*item)) for item in self._binaries.items()]
+        parts += [_nested(5, self._function(*item)) for item in self._functions.items()]
+        parts += [_nested(6, text.encode()) for text in self._strings]
+        return b"".join(parts)
+
+    def _value_type(self, text: str) -> bytes:
+        return _integers(*(self._strings[part] for part in text.split("/")))
+
+    def _sample(self, sample: Sample) -> bytes:
+        message = _packed(1, map(self._locations.__getitem__, sample.stack))
+        message += _packed(2, sample.values)
+        for key, value in sample.labels:
+            text, number = (value, 0) if isinstance(value, str) else ("", value)
+            message += _nested(3, _integers(self._strings[key], self._strings[text], number))
+        return message
+
+    def _location(self, location: Location, number: int) -> bytes:
+        mapping = self._binaries[location.binary] if location.binary else 0
+        message = _integers(number, mapping, mapping and _start_of(mapping) + location.offset)
+        for line in location.lines:
+            message += _nested(4, _integers(self._functions[line.function], line.number))
+        return message
+
+    def _mapping(self, binary: str, number: int) -> bytes:
+        span = _integers(number, _start_of(number), _start_of(number + 1))
+        has_functions = _integer(7, True)
+        return span + _integer(5, self._strings[binary]) + has_functions
+
+    def _function(self, function: Function, number: int) -> bytes:
+        name = self._strings[function.name]
+        return _integers(number, name, name, self._strings[function.file], function.start_line)
+
+
+def _start_of(mapping: int) -> int:
+    return _FIRST_ADDRESS + (mapping - 1) * _MAPPING_SIZE
+
+
+def _integers(*values: int) -> bytes:
+    """Fields 1, 2, 3 and so on."""
+    return b"".join(map(_integer, range(1, len(values) + 1), values))
+
+
+@functools.lru_cache(maxsize=8192)
+def _integer(field: int, value: int) -> bytes:
+    return _varint(field << 3) + _varint(value) if value else b""
+
+
+def _packed(field: int, values: Iterable[int]) -> bytes:
+    return _nested(field, b"".join(map(_varint, values)))
+
+
+def _nested(field: int, content: bytes) -> bytes:
+    return _varint(field << 3 | 2) + _varint(len(content)) + content
+
+
+@functools.lru_cache(maxsize=8192)
+def _varint(value: int) -> bytes:
+    value %= 1 << 64
+    encoded = bytearray()
+    while value >= 0x80:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*encoded, value])
