@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+
+.PHONY: demo test lint install-check lock
+
+demo: .venv/runtime.installed
+	@$(BIN)/profsync demo
+
+test: .venv/dev.installed
+	@scripts/install-test-tools
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install-check:
+	PYTHON=$(PYTHON) scripts/check-install
+
+# Needs uv. Keeps the versions already pinned; ARGS=--upgrade moves them.
+COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+lock:
+	$(COMPILE) $(ARGS) --extra procfile pyproject.toml -o requirements/runtime.txt
+	$(COMPILE) $(ARGS) --extra dev -c requirements/runtime.txt pyproject.toml -o requirements/dev.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "profsync needs Python 3.11 or later. Try: make PYTHON=python3.11"; exit 2; }
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
+	@echo "Installing the pinned $* packages into .venv"
+	@$(PIP) install --only-binary :all: -r $<
+	@$(PIP) install --no-deps --editable .
+	@touch $@

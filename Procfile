@@ -1,0 +1,3 @@
+beat: celery -A worker beat
+worker: celery -A worker worker --queues list,fetch --hostname worker@%h
+admin: celery -A worker worker --queues admin --hostname admin@%h --concurrency 1

@@ -1,0 +1,131 @@
+"""The fleet's own identity, and its impersonation of a connection's reader."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import google.auth
+import requests
+from google.auth import exceptions, impersonated_credentials
+from google.auth.credentials import Credentials
+from google.auth.transport.requests import AuthorizedSession, Request
+
+from cloudprofiler.errors import GoogleUnavailableError, identity_error, impersonation_error
+from profiles.errors import ProfsyncError, UsageError
+
+_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+
+
+def fleet_credentials() -> Credentials:
+    """Application Default Credentials."""
+    try:
+        credentials, _ = google.auth.default()
+    except (exceptions.GoogleAuthError, OSError, ValueError, TypeError, AttributeError):
+        if path := os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
+            # People do paste the file's contents here, and those must not be printed.
+            what = repr(path) if len(path) < 250 and "{" not in path else "its value"
+            cause = f"GOOGLE_APPLICATION_CREDENTIALS is set, but {what} is no credentials file."
+            fix = (
+                "Point it at the file from `gcloud iam workload-identity-pools create-cred-config`."
+            )
+        else:
+            cause = "The fleet has no Google identity."
+            fix = (
+                "Set GOOGLE_APPLICATION_CREDENTIALS, or on a laptop run "
+                "`gcloud auth application-default login`."
+            )
+        raise UsageError("no_google_credentials", cause, fix) from None
+    return credentials
+
+
+class ReaderSession:
+    """Sends requests as one reader. The fleet's own token goes to IAM and nowhere else."""
+
+    def __init__(self, fleet: Credentials, reader: str, iam_url: str, timeout: float) -> None:
+        self._fleet = fleet
+        self._reader = reader
+        self._timeout = timeout
+        self._impersonation_url = (
+            f"{iam_url}/v1/projects/-/serviceAccounts/{reader}:generateAccessToken"
+        )
+        token_session = requests.Session()
+        token_session.hooks["response"].append(self._raise_on_refusal)
+        self._transport = Request(token_session)
+        self._session: AuthorizedSession | None = None
+
+    def authorize(self) -> AuthorizedSession:
+        """A session whose token is valid now."""
+        with self._explaining_errors():
+            if self._session is None:
+                self._session = self._impersonate()
+            if not self._session.credentials.valid:
+                self._session.credentials.refresh(self._send_token_request)
+        return self._session
+
+    def get(self, url: str, headers: dict[str, str]) -> requests.Response:
+        """The response, with its body still to be read."""
+        session = self.authorize()
+        with self._explaining_errors():
+            response: requests.Response = session.request(
+                "GET", url, headers=headers, timeout=self._timeout, stream=True
+            )
+        return response
+
+    def _impersonate(self) -> AuthorizedSession:
+        credentials = impersonated_credentials.Credentials(
+            source_credentials=self._fleet,
+            target_principal=self._reader,
+            target_scopes=_SCOPES,
+            iam_endpoint_override=self._impersonation_url,
+        )
+        return AuthorizedSession(credentials, max_refresh_attempts=1, auth_request=self._transport)
+
+    def _send_token_request(self, *args: Any, **kwargs: Any) -> Any:
+        return self._transport(*args, **{**kwargs, "timeout": self._timeout})
+
+    def _raise_on_refusal(self, response: requests.Response, **_: object) -> None:
+        """Judges the response itself: google-auth's exceptions drop the status."""
+        status, retry_after = response.status_code, response.headers.get("Retry-After", "")
+        if status < 400 or response.request.method != "POST":
+            return  # the other requests probe metadata servers, and may be refused
+        if response.url != self._impersonation_url:
+            raise identity_error(status, response.content, retry_after)
+        if status == 401:
+            self._session = None  # the next attempt starts with a new token for the fleet
+        raise impersonation_error(status, response.content, retry_after, self._reader)
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        # Never pass on the library's text or chain its exception: either can hold a token.
+        try:
+            yield
+        except (requests.RequestException, exceptions.TransportError) as error:
+            raise _unreachable(error) from None
+        except (exceptions.GoogleAuthError, OSError, ValueError, TypeError, LookupError) as error:
+            raise GoogleUnavailableError(
+                "no_token",
+                f"No usable access token could be had for the reader ({type(error).__name__}).",
+                "If this lasts, check the GOOGLE_APPLICATION_CREDENTIALS file, the token file "
+                "that it names, and PROFSYNC_IAM_URL.",
+            ) from None
+
+
+def _unreachable(error: BaseException) -> ProfsyncError:
+    failure = error.__cause__ or error if isinstance(error, exceptions.TransportError) else error
+    url = getattr(getattr(failure, "request", None), "url", None) or ""
+    if url.endswith(":generateAccessToken"):
+        setting = "PROFSYNC_IAM_URL"
+    elif "/profiles" in url:
+        setting = "PROFSYNC_PROFILER_URL"
+    else:
+        setting = "the token_url in the GOOGLE_APPLICATION_CREDENTIALS file"
+    host = urlsplit(url).netloc.rpartition("@")[2] or "Google"
+    if isinstance(failure, requests.exceptions.SSLError):
+        cause = f"No trusted TLS connection could be made to {host}."
+        fix = f"Check {setting}, and that REQUESTS_CA_BUNDLE holds the certificate's issuer."
+    else:
+        cause = f"{host} did not answer ({type(failure).__name__})."
+        fix = f"If this lasts, check the network and {setting}."
+    return GoogleUnavailableError("google_unreachable", cause, fix)

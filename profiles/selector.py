@@ -1,0 +1,115 @@
+"""Which profiles are meant. Repeats of one key mean "or"; different keys mean "and"."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Protocol, Self
+
+from msgspec import Struct
+
+from profiles.errors import UsageError
+from profiles.metadata import PROFILE_TYPES
+from profiles.times import parse_moment
+
+Texts = str | Sequence[str] | None
+
+
+class Selectable(Protocol):
+    @property
+    def target(self) -> str: ...
+    @property
+    def type(self) -> str: ...
+    @property
+    def labels(self) -> Mapping[str, str]: ...
+    @property
+    def start_nanos(self) -> int | None: ...
+
+
+class Selector(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    targets: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+    labels: dict[str, tuple[str, ...]] = {}
+    since_nanos: int | None = None  # included
+    until_nanos: int | None = None  # excluded
+
+    @classmethod
+    def parse(
+        cls,
+        *,
+        targets: Texts = None,
+        types: Texts = None,
+        labels: Texts | Mapping[str, Texts] = None,
+        since: str | None = None,
+        until: str | None = None,
+    ) -> Self:
+        """Reads what a person typed, or another program sent as JSON."""
+        since_nanos = None if since is None else parse_moment(str(since))
+        until_nanos = None if until is None else parse_moment(str(until))
+        if since_nanos is not None and until_nanos is not None and since_nanos >= until_nanos:
+            raise UsageError(
+                "empty_time_range",
+                f"Nothing lies between since {since!r} and until {until!r}.",
+                "Make until the later one; a date means that day's first instant, in UTC.",
+            )
+        return cls(
+            targets=_texts(targets, "targets"),
+            types=tuple(map(_profile_type, _texts(types, "types"))),
+            labels=_label_globs(labels),
+            since_nanos=since_nanos,
+            until_nanos=until_nanos,
+        )
+
+    def matches(self, profile: Selectable) -> bool:
+        return (
+            (not self.types or profile.type in self.types)
+            and (not self.targets or _any_glob(profile.target, self.targets))
+            and self._covers(profile.start_nanos)
+            and all(
+                key in profile.labels and _any_glob(profile.labels[key], globs)
+                for key, globs in self.labels.items()
+            )
+        )
+
+    def _covers(self, nanos: int | None) -> bool:
+        return (self.since_nanos is None or (nanos is not None and nanos >= self.since_nanos)) and (
+            self.until_nanos is None or (nanos is not None and nanos < self.until_nanos)
+        )
+
+
+def _any_glob(text: str, globs: Iterable[str]) -> bool:
+    return any(text == glob or fnmatchcase(text, glob) for glob in globs)
+
+
+def _texts(given: object, what: str) -> tuple[str, ...]:
+    items = [] if given is None else [given] if isinstance(given, str) else given
+    if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+        raise UsageError(
+            "bad_selector", f"{what} cannot be {given!r}.", "Give a string or a list of strings."
+        )
+    return tuple(item.strip() for item in items)
+
+
+def _profile_type(text: str) -> str:
+    name = "_".join(text.lower().replace("-", " ").split())
+    if name not in PROFILE_TYPES:
+        raise UsageError(
+            "bad_selector",
+            f"{text!r} is not a profile type.",
+            f"Use one of: {', '.join(PROFILE_TYPES)}.",
+        )
+    return name
+
+
+def _label_globs(given: Texts | Mapping[str, Texts]) -> dict[str, tuple[str, ...]]:
+    if isinstance(given, Mapping):
+        return {key.strip(): _texts(globs, f"Label {key!r}") for key, globs in given.items()}
+    globs: dict[str, tuple[str, ...]] = {}
+    for text in _texts(given, "labels"):
+        key, equals, glob = (part.strip() for part in text.partition("="))
+        if not key or not equals:
+            raise UsageError(
+                "bad_selector",
+                f"{text!r} is not a label filter.",
+                "Write KEY=GLOB, such as version=1.4.*",
+            )
+        globs[key] = (*globs.get(key, ()), glob)
+    return globs

@@ -1,0 +1,3 @@
+from profsync.cli import main
+
+main()

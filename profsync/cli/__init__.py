@@ -1,0 +1,41 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import os
+import sys
+
+import typer
+
+from profiles.errors import ProfsyncError
+from profsync.cli import connections, demo, emulator, files, reading, syncing
+from profsync.cli.output import Exit, exit_code, print_error
+
+app = typer.Typer(
+    help="Saves Google Cloud Profiler profiles to a bucket that you own. Try: profsync demo",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they would print local variables, tokens among them
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo.demo)
+app.command()(syncing.sync)
+app.command()(syncing.resync)
+app.command()(reading.status)
+app.command()(reading.ls)
+app.command()(files.normalize)
+app.command()(emulator.emulator)
+app.add_typer(connections.app, name="connection")
+
+
+def main() -> None:
+    try:
+        app(prog_name="profsync")
+    except ProfsyncError as error:
+        print_error(error)
+        sys.exit(exit_code(error))
+    except SystemExit as ending:
+        if ending.code == Exit.INTERRUPTED:
+            # Every step survives a crash, so there is no need to wait for the embedded worker.
+            sys.stdout.flush()
+            os._exit(Exit.INTERRUPTED)
+        raise

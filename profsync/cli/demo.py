@@ -1,0 +1,147 @@
+"""`profsync demo`: the real tasks against the emulator, into a local folder."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from profiles.errors import ProfsyncError, UsageError
+from profiles.times import to_nanos
+from profsync.cli.context import archive_at, control_of, load_settings
+from profsync.cli.output import note, plain
+from profsync.cli.reading import print_statuses
+from profsync.cli.syncing import describe
+
+if TYPE_CHECKING:
+    from storage.archive import Archive
+
+_PAGE_SIZE = 100  # a tenth of Google's, so that the work fans out
+_PROJECTS = {"demo-shop": "shop-prod", "demo-warehouse": "warehouse-prod"}
+
+
+def demo(
+    folder: Annotated[
+        Path | None,
+        Option(
+            "--dir", metavar="DIR", help="Where to leave the archive; by default, profsync-data."
+        ),
+    ] = None,
+) -> None:
+    """Sync two synthetic projects from an emulator into a local folder."""
+    from sync.status import status_of
+    from worker.settings import Settings
+
+    in_force = _storage_in_force()
+    folder = _choose_folder(folder, avoid=in_force if _is_configured() else None)
+    settings = Settings(storage=folder.absolute())
+    archive = archive_at(settings)
+    note("This data is synthetic. It comes from an emulator on this machine, not from Google.")
+    _sync_from_emulator(archive, folder)
+
+    print()
+    print_statuses([status_of(archive, name, settings.lease_seconds) for name in sorted(_PROJECTS)])
+    print(plain(f"The synthetic archive is in {folder}."))
+    print("Its connections are paused, since the emulator has stopped.\n\nTry next:")
+    if folder.absolute() != in_force:
+        print(plain(f"  export PROFSYNC_STORAGE_URL={shlex.quote(str(folder))}"))
+    for command in _suggestions(archive, folder):
+        print(plain(f"  {command}"))
+
+
+def _sync_from_emulator(archive: "Archive", folder: Path) -> None:
+    from cloudprofiler.emulator import Emulator, synthetic_projects
+    from profsync.cli.progress import follow_with_progress
+    from profsync.control import Ticket
+    from storage.connections import Pause, Resume
+    from sync.installs import set_up
+    from worker.settings import Settings
+
+    with Emulator() as google, _environment(variables := google.environment()):
+        for name, project in _PROJECTS.items():
+            if archive.connections.find(name) is None:
+                set_up(archive, name, project, "demo", variables["PROFSYNC_PRINCIPAL"])
+        # The history ends when the demo was first run, so a second run finds nothing new.
+        first_run = min(archive.connections.get(name).shown_install.at for name in _PROJECTS)
+        for project, uploads in synthetic_projects(to_nanos(first_run)).items():
+            google.add_project(project, uploads, page_size=_PAGE_SIZE)
+
+        settings = Settings(storage=folder.absolute(), profiler_url=google.url, iam_url=google.url)
+        try:
+            with control_of(settings) as control:
+                tickets = [Ticket(name) for name in _PROJECTS]
+                for ticket in tickets:
+                    archive.connections.append(ticket.connection, Resume())
+                    control.validate(ticket.connection)
+                    control.request(ticket)
+                results = follow_with_progress(control, tickets, visible=True)
+        finally:
+            for name in _PROJECTS:
+                archive.connections.append(name, Pause())
+    for result in results:
+        print(describe(result))
+        if result.error:
+            raise result.error.as_error()
+
+
+def _suggestions(archive: "Archive", folder: Path) -> list[str]:
+    from profiles.selector import Selector
+    from storage.reader import find_profiles
+
+    program = "profsync" if shutil.which("profsync") else os.path.relpath(sys.argv[0])
+    *_, newest = find_profiles(
+        archive, "demo-shop", Selector(targets=("checkout",), types=("cpu",))
+    )
+    return [
+        f"{program} status",
+        f"{program} ls --connection demo-shop --target checkout --type cpu --since 1d",
+        f"go tool pprof -top {shlex.quote(str(folder / str(newest.key)))}",
+    ]
+
+
+def _storage_in_force() -> object:
+    """What the other commands would open, or None if they would refuse the settings."""
+    with suppress(ProfsyncError):
+        return load_settings().storage
+    return None
+
+
+def _is_configured() -> bool:
+    return bool(os.environ.get("PROFSYNC_STORAGE_URL"))
+
+
+def _choose_folder(asked: Path | None, avoid: object) -> Path:
+    """Never the configured archive unless asked to, and never one with real connections."""
+    from worker.settings import DEFAULT_FOLDER, Settings
+
+    for folder in [asked] if asked else [DEFAULT_FOLDER, Path("profsync-demo")]:
+        if not asked and isinstance(avoid, Path) and folder.resolve() == avoid.resolve():
+            continue
+        connections = archive_at(Settings(storage=folder.absolute())).connections
+        if all(
+            connections.get(name).shown_install.project == _PROJECTS.get(name)
+            for name in connections.revisions()
+        ):
+            return folder
+    raise UsageError(
+        "demo_folder_in_use",
+        f"{folder} is an archive in use, which the demo must not touch.",
+        "Give --dir another folder.",
+    )
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Google's libraries take their identity and their trusted roots from the environment."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)

@@ -1,0 +1,34 @@
+"""Arguments that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+Name = Annotated[str, Argument(metavar="NAME", help="The connection.", show_default=False)]
+AnyName = Annotated[
+    str | None, Argument(metavar="[NAME]", help="One connection; by default, all of them.")
+]
+Json = Annotated[bool, Option("--json", help="Write one JSON object a line.")]
+NoWait = Annotated[bool, Option("--no-wait", help="Queue the request and return.")]
+
+Targets = Annotated[
+    list[str] | None, Option("--target", metavar="GLOB", help="Only services of this name.")
+]
+Types = Annotated[
+    list[str] | None,
+    Option(
+        "--type",
+        metavar="TYPE",
+        help="Only cpu, wall, heap, heap_alloc, peak_heap, threads or contention.",
+    ),
+]
+Labels = Annotated[
+    list[str] | None, Option("--label", metavar="KEY=GLOB", help="Only with this label.")
+]
+Since = Annotated[
+    str | None,
+    Option("--since", metavar="TIME", help="From a date, an RFC 3339 time, or an age such as 7d."),
+]
+Until = Annotated[
+    str | None, Option("--until", metavar="TIME", help="Up to, but not including, this time.")
+]

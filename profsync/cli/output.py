@@ -1,0 +1,72 @@
+"""Results go to stdout, and everything else to stderr."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from enum import IntEnum
+from itertools import chain, islice
+
+from profiles.errors import ProfsyncError, UsageError
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    USAGE = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130
+
+
+def exit_code(error: ProfsyncError) -> Exit:
+    return Exit.USAGE if isinstance(error, UsageError) else Exit.FAILED
+
+
+def plain(text: object) -> str:
+    """Text from a profile must not be able to move the cursor or start a new line."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def note(text: str) -> None:
+    print(plain(text), file=sys.stderr)
+
+
+def print_error(error: ProfsyncError, about: object = None) -> None:
+    note(f"error [{error.code}]: {f'{about}: ' if about else ''}{error}")
+
+
+def print_json(record: object) -> None:
+    import msgspec
+
+    print(json.dumps(msgspec.to_builtins(record)))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
+    """Returns the count of rows. The first ones set the widths, so that any number can stream."""
+    lines = ([plain(cell) for cell in row] for row in rows)
+    first = list(islice(lines, 500))
+    if not first:
+        return 0
+    widths = [max(map(len, column)) for column in zip(header, *first, strict=True)]
+    count = -1
+    for line in chain([header], first, lines):
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        count += 1
+    return count
+
+
+def moment(time: datetime | None) -> str:
+    return f"{time:%Y-%m-%d %H:%M}Z" if time else "-"
+
+
+def size(count: int | None) -> str:
+    if count is None:
+        return "-"
+    for unit, factor in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if count >= factor:
+            return f"{count / factor:.1f} {unit}"
+    return f"{count} B"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

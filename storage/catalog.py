@@ -1,0 +1,199 @@
+"""A connection's catalog: Parquet files that are written once, and merged into one a day."""
+
+import re
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from profiles.errors import TransientError
+from profiles.times import DAY, day_of
+from storage import layout
+from storage.blobs import BlobStore
+from storage.records import DamagedError
+from storage.rows import SCHEMA, Row, current_rows, has_status, to_table
+
+Answer = TypeVar("Answer")
+
+# Bounds compaction's memory. What is left over waits for its next pass.
+_SPANNING_FILES_PER_PASS = 200
+_FILE_NAME = re.compile(r".*/([\d-]{10})_([\d-]{10})_s(\d+)-q(\d+)-m(\d+)_[0-9a-f]+\.parquet")
+
+
+class Counts(NamedTuple):
+    stored: int = 0
+    quarantined: int = 0
+    missing: int = 0
+
+    @classmethod
+    def of(cls, table: pa.Table) -> Self:
+        stored, missing = (int(has_status(table, kind).sum()) for kind in ("stored", "missing"))
+        return cls(stored, len(table) - stored - missing, missing)
+
+
+class CatalogFile(NamedTuple):
+    """The name gives the days and counts, so most questions leave most files unread."""
+
+    key: str
+    first_day: date
+    last_day: date
+    counts: Counts
+
+    @property
+    def spans_days(self) -> bool:
+        return self.first_day != self.last_day
+
+
+@dataclass
+class _Day:
+    files: list[CatalogFile] = field(default_factory=list)  # that hold this day alone
+    slices: list[pa.Table] = field(default_factory=list)  # of files that span days
+
+    @property
+    def is_compact(self) -> bool:
+        return len(self.files) == 1 and not self.slices
+
+
+class Catalog:
+    def __init__(self, store: BlobStore, connection: str) -> None:
+        self.connection = connection
+        self._store = store
+        self._folder = layout.catalog(connection)
+
+    def add(self, rows: Sequence[Row]) -> None:
+        if rows:
+            self._write(current_rows([to_table(rows)]))
+
+    def files(self) -> list[CatalogFile]:
+        names = filter(None, map(_FILE_NAME.fullmatch, self._store.keys(self._folder)))
+        return [
+            CatalogFile(
+                name[0],
+                date.fromisoformat(name[1]),
+                date.fromisoformat(name[2]),
+                Counts(*map(int, name.group(3, 4, 5))),
+            )
+            for name in names
+        ]
+
+    def read(self, file: CatalogFile, columns: Sequence[str] = SCHEMA.names) -> pa.Table:
+        """Raises FileNotFoundError once a compaction has merged the file into another."""
+        data = self._store.get(file.key)
+        try:
+            parquet = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+            table = parquet.read(columns=list(columns), use_threads=False)
+            return table.cast(pa.schema([SCHEMA.field(name) for name in columns]))
+        except (pa.ArrowException, OSError, ValueError):
+            raise DamagedError(
+                "damaged_catalog",
+                f"The catalog file {file.key} is damaged.",
+                "Restore it from a backup, or move it away and sync again.",
+            ) from None
+
+    def days(self, first: date = date.min, last: date = date.max) -> Iterator[pa.Table]:
+        """The current rows, a day at a time and oldest first."""
+        done: set[date] = set()
+        for _ in _relistings():
+            files = [f for f in self._stable_files() if f.first_day <= last and f.last_day >= first]
+            try:
+                for day, sources in self._by_day(files).items():
+                    if first <= day <= last and day not in done:
+                        yield self._merge(sources)
+                        done.add(day)
+            except FileNotFoundError:
+                continue
+            return
+
+    def counts(self) -> Counts:
+        def count() -> Counts:
+            days = self._by_day(self._stable_files()).values()
+            each = [d.files[0].counts if d.is_compact else Counts.of(self._merge(d)) for d in days]
+            return Counts(*map(sum, zip(*each, strict=True)))
+
+        return listing_again(count)
+
+    def surplus_files(self) -> int:
+        """How many files compaction would do away with."""
+        files = self.files()
+        return len(files) - len({file.first_day for file in files if not file.spans_days})
+
+    def compact(self) -> None:
+        """Leaves one file a day. Safe beside writers, readers and other compactions."""
+        while listing_again(self._compact_some):
+            pass
+
+    def _compact_some(self) -> bool:
+        files = self.files()
+        spanning = [file for file in files if file.spans_days]
+        taken = spanning[:_SPANNING_FILES_PER_PASS]
+        for day in self._by_day(taken + [f for f in files if not f.spans_days]).values():
+            if not day.is_compact:
+                self._write(self._merge(day))
+                self._delete(day.files)
+        self._delete(taken)
+        return len(taken) < len(spanning)
+
+    def _stable_files(self) -> list[CatalogFile]:
+        """A listing that overlaps a compaction can miss both its inputs and its output."""
+        earlier = self.files()
+        for _ in _relistings():
+            later = self.files()
+            if set(earlier) <= set(later):
+                break
+            earlier = later
+        return later
+
+    def _by_day(self, files: Iterable[CatalogFile]) -> dict[date, _Day]:
+        days: dict[date, _Day] = defaultdict(_Day)
+        for file in files:
+            if not file.spans_days:
+                days[file.first_day].files.append(file)
+                continue
+            table = self.read(file)
+            day_numbers = _start_nanos(table) // DAY
+            for number in np.unique(day_numbers):
+                days[day_of(int(number) * DAY)].slices.append(table.filter(day_numbers == number))
+        return dict(sorted(days.items()))
+
+    def _merge(self, day: _Day) -> pa.Table:
+        tables = [*map(self.read, day.files), *day.slices]
+        return tables[0] if len(tables) == 1 else current_rows(tables)
+
+    def _write(self, table: pa.Table) -> None:
+        starts, counts = _start_nanos(table), Counts.of(table)
+        days = f"{day_of(int(starts.min()))}_{day_of(int(starts.max()))}"
+        tally = f"s{counts.stored}-q{counts.quarantined}-m{counts.missing}"
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
+        key = f"{self._folder}{days}_{tally}_{secrets.token_hex(8)}.parquet"
+        self._store.put(key, sink.getvalue().to_pybytes())
+
+    def _delete(self, files: Iterable[CatalogFile]) -> None:
+        for file in files:
+            self._store.delete(file.key)
+
+
+def listing_again(attempt: Callable[[], Answer]) -> Answer:
+    """Repeats an attempt, which lists the catalog anew, while files vanish under it."""
+    for _ in _relistings():
+        try:
+            return attempt()
+        except FileNotFoundError:
+            continue
+    raise AssertionError("_relistings raises before it ends")
+
+
+def _relistings() -> Iterator[int]:
+    yield from range(50)
+    raise TransientError("catalog_busy", "The catalog kept changing while it was read.")
+
+
+def _start_nanos(table: pa.Table) -> np.ndarray:
+    return np.asarray(pc.fill_null(table["start_nanos"], 0))

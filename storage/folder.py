@@ -1,0 +1,77 @@
+"""A local folder as a blob store."""
+
+import errno
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from profiles.errors import NeedsPersonError, UsageError
+from storage.blobs import StoreUnavailableError
+
+
+class FolderStore:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def get(self, key: str) -> bytes:
+        with self._explaining_errors():
+            return (self._root / key).read_bytes()
+
+    def put(self, key: str, data: bytes) -> None:
+        path = self._root / key
+        draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+        with self._explaining_errors(absence_is_expected=False):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(data)
+                _flush_to_disk(draft)
+                draft.replace(path)
+            except OSError:
+                draft.unlink(missing_ok=True)
+                raise
+            # Or a power cut could keep a catalog row and lose its blob.
+            _flush_to_disk(path.parent)
+
+    def delete(self, key: str) -> None:
+        with self._explaining_errors():
+            (self._root / key).unlink(missing_ok=True)
+
+    def keys(self, folder: str, limit: int | None = None) -> list[str]:
+        with self._explaining_errors():
+            return sorted(self._walk(folder))[:limit]
+
+    def _walk(self, folder: str) -> Iterator[str]:
+        try:
+            entries = list(os.scandir(self._root / folder))
+        except FileNotFoundError:
+            return
+        for entry in entries:
+            if entry.is_dir():
+                yield from self._walk(f"{folder}{entry.name}/")
+            elif not entry.name.startswith("."):
+                yield folder + entry.name
+
+    @contextmanager
+    def _explaining_errors(self, absence_is_expected: bool = True) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if absence_is_expected and isinstance(error, FileNotFoundError):
+                raise
+            cause = f"The folder {self._root} cannot be used: {error.strerror}."
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise NeedsPersonError("storage_full", cause, "Free some space.") from None
+            if error.errno in (errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE):
+                raise StoreUnavailableError("storage_unavailable", cause) from None
+            fix = "Set PROFSYNC_STORAGE_URL to a folder that this user may write."
+            raise UsageError("bad_storage_folder", cause, fix) from None
+
+
+def _flush_to_disk(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

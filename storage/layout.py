@@ -1,0 +1,62 @@
+"""Where things lie in the bucket. docs/bucket-format.md describes each."""
+
+import hashlib
+import re
+
+from profiles.errors import UsageError
+
+FORMAT = "format.json"
+CONNECTIONS = "connections/"
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
+
+
+def parse_name(text: object, what: str = "connection") -> str:
+    """A name that is safe as one part of a key, on a case-blind disk too."""
+    name = text.strip().lower() if isinstance(text, str) else ""
+    if not _NAME.fullmatch(name):
+        raise UsageError(
+            "bad_name",
+            f"{text!r} is not a valid {what} name.",
+            "Use up to 63 letters, digits, '-' and '_', starting with a letter or digit.",
+        )
+    return name
+
+
+def edits(connection: str) -> str:
+    return f"{CONNECTIONS}{connection}/"
+
+
+def blob(connection: str, profile_id: str) -> str:
+    return f"data/{connection}/{profile_id}.pb.gz"
+
+
+def quarantined(connection: str, profile_id: str) -> str:
+    return f"data/{connection}/quarantine/{profile_id}.bin"
+
+
+def catalog(connection: str) -> str:
+    return f"data/{connection}/catalog/"
+
+
+def run_records(connection: str) -> str:
+    return f"data/{connection}/runs/records/"
+
+
+def requests(connection: str) -> str:
+    return f"data/{connection}/runs/requests/"
+
+
+def request(connection: str, request_id: str) -> str:
+    return requests(connection) + _request_file(request_id)
+
+
+def result(connection: str, request_id: str) -> str:
+    return f"data/{connection}/runs/results/{_request_file(request_id)}"
+
+
+def _request_file(request_id: str) -> str:
+    # The id is a Celery task id, which its sender may set to any text.
+    if _NAME.fullmatch(request_id):
+        return f"{request_id}.json"
+    return f"id.{hashlib.sha256(request_id.encode(errors='replace')).hexdigest()[:32]}.json"

@@ -1,0 +1,29 @@
+"""JSON records in the bucket."""
+
+from typing import TypeVar
+
+import msgspec
+
+from profiles.errors import NeedsPersonError
+from storage.blobs import BlobStore
+
+Record = TypeVar("Record")
+
+
+class DamagedError(NeedsPersonError):
+    """An object that this release cannot read."""
+
+
+def write_record(store: BlobStore, key: str, record: object) -> None:
+    store.put(key, msgspec.json.encode(record) + b"\n")
+
+
+def read_record(store: BlobStore, key: str, kind: type[Record]) -> Record:
+    try:
+        return msgspec.json.decode(store.get(key), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise DamagedError(
+            "damaged_record",
+            f"{key} is damaged, or was written by a newer profsync.",
+            "Upgrade profsync, or restore that object from a backup.",
+        ) from None

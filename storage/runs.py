@@ -1,0 +1,165 @@
+"""Run records. An open run's record holds all that is needed to carry it on."""
+
+import re
+from datetime import date, datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from profiles.selector import Selector
+from storage import layout
+from storage.blobs import BlobStore
+from storage.problems import Problem
+from storage.records import DamagedError, read_record, write_record
+
+RunState = Literal["running", "waiting", "complete", "incomplete", "failed", "cancelled"]
+
+# Numbers in keys count down, so that the newest record is the first one listed.
+_COUNTDOWN = 10**10 - 1
+_RECORD_KEY = re.compile(r".*/(\d{10})-[0-9a-f]+-\d{10}\.json")
+
+
+class Wanted(Struct, frozen=True, array_like=True):
+    """A listed profile that the run still has to fetch."""
+
+    listing_id: str
+    start_nanos: int | None
+    copies: int = 1  # more only where nameless profiles look alike
+
+
+class Page(Struct, kw_only=True):
+    """One fetch. It is both the message and the run's note that the message is out."""
+
+    id: str
+    number: int
+    token: str
+    wanted: list[Wanted]
+    walk: int = 0  # which of the run's walks listed it
+    failures: int = 0
+    sent_at: datetime | None = None  # None while the run holds it back
+    resends: int = 0
+
+
+class Walk(Struct, kw_only=True):
+    """The cursor, and what has been seen on the way to it. A restart begins a new one."""
+
+    number: int = 0
+    masked: bool = True
+    token: str = ""
+    done: bool = False  # it has read the last page
+    is_endless: bool = False
+    downloads_bytes: bool = False  # the mask is refused or ignored
+    pages: int = 0
+    listed: int = 0
+    skipped: int = 0  # by Google's own admission
+    deferred: int = 0
+    missing: int = 0
+    unrecorded: int = 0  # the missing that have no catalog row
+    shifted: list[Wanted] = []  # gone from their page; a neighbouring fetch may yet take them
+    sparse_pages: int = 0  # with something new on them, but less than half
+    empty_pages_in_a_row: int = 0
+    landmark_token: str = ""  # meeting it again means that the tokens go in a circle
+    last_listed: Wanted | None = None
+    pages_given_up: int = 0
+    page_error: Problem | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.done or self.is_endless
+
+
+class Spend(Struct, frozen=True):
+    day: date  # in Pacific time, like Google's quota
+    requests: int
+
+
+class Run(Struct, kw_only=True):
+    connection: str
+    number: int
+    id: str
+    project: str
+    reader: str
+    trigger: Literal["schedule", "sync", "resync"]
+    request_ids: list[str] = []
+    requests_heard: list[str] = []  # that wait behind this run, and have cut a wait short
+    resync: list[Selector] = []  # stored profiles that match one are fetched again
+    may_defer: bool = False
+
+    state: RunState = "running"
+    error: Problem | None = None
+    started_at: datetime
+    finished_at: datetime | None = None
+    resume_at: datetime | None = None
+    revision: int = 0  # the connection's, when last seen; an edit ends a wait
+    checkpoint: int = 0
+    failures_in_a_row: int = 0
+
+    walk: Walk = field(default_factory=Walk)
+    pending: list[Page] = []
+    stored: int = 0
+    quarantined: int = 0
+    requests: int = 0
+    bytes_downloaded: int = 0
+
+    # Handed on from run to run, so that the newest record alone says how things stand.
+    last_success: datetime | None = None
+    unsuccessful_runs: int = 0
+    unrecorded: int = 0
+    pages_per_walk: int = 0
+    spend: Spend | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.finished_at is None
+
+    @property
+    def was_told_to_wait(self) -> bool:
+        return bool(
+            self.error and (self.error.kind == "quota" or self.error.code == "rate_limited")
+        )
+
+    @property
+    def outstanding(self) -> int:
+        return sum(wanted.copies for page in self.pending for wanted in page.wanted)
+
+
+class RunLog:
+    def __init__(self, store: BlobStore, connection: str) -> None:
+        self._store = store
+        self._folder = layout.run_records(connection)
+
+    def latest(self) -> Run | None:
+        """The newest record that can be read. Losing one costs a walk, never a profile."""
+        for _ in range(10):
+            try:
+                return next(filter(None, map(self._read, self._newest_keys())), None)
+            except FileNotFoundError:
+                continue  # a later checkpoint has just replaced it
+        return None
+
+    def next_number(self) -> int:
+        newest = next(filter(None, map(_RECORD_KEY.fullmatch, self._newest_keys())), None)
+        return _COUNTDOWN - int(newest[1]) + 1 if newest else 1
+
+    def save(self, run: Run) -> None:
+        """Each checkpoint gets a new key: GCS and R2 allow one write a second to any one."""
+        previous = self._key(run, run.checkpoint) if run.checkpoint else None
+        run.checkpoint += 1
+        # A closing record sorts before any checkpoint that a straggler may still write.
+        key = self._key(run, run.checkpoint if run.is_open else _COUNTDOWN)
+        write_record(self._store, key, run)
+        if previous:
+            self._store.delete(previous)
+
+    def _key(self, run: Run, checkpoint: int) -> str:
+        number, step = _COUNTDOWN - run.number, _COUNTDOWN - checkpoint
+        return f"{self._folder}{number:010}-{run.id}-{step:010}.json"
+
+    def _newest_keys(self) -> list[str]:
+        return list(filter(_RECORD_KEY.fullmatch, self._store.keys(self._folder, limit=5)))
+
+    def _read(self, key: str) -> Run | None:
+        try:
+            return read_record(self._store, key, Run)
+        except DamagedError:
+            return None

@@ -1,0 +1,66 @@
+"""What the admin queue can be asked: to sync, to resync, and to validate a connection."""
+
+from contextlib import suppress
+from functools import partial
+
+from cloudprofiler.errors import InvalidArgumentError
+from profiles.errors import ProfsyncError
+from storage.connections import Install, Validated
+from storage.problems import Problem
+from storage.requests import Request, Result
+from sync.budget import Budget
+from sync.faults import clear_fault
+from sync.fleet import Fleet
+from sync.installs import Validation, require_syncable
+from sync.retry import ask_google
+
+
+def submit(fleet: Fleet, name: str, request: Request) -> Result:
+    """Safe to repeat. Once the request is in the bucket, it is served whatever Redis loses."""
+    connection = fleet.archive.connections.get(name)
+    require_syncable(connection)
+    if fleet.archive.requests(connection.name).add(request):
+        clear_fault(fleet.board, connection.name)
+    fleet.send.list(connection.name)
+    return Result(request=request.id, connection=connection.name, state="queued")
+
+
+def validate(fleet: Fleet, name: str, request_id: str) -> Validation:
+    """Reads once as the reader, and puts a pending install in force only if that works."""
+    connection = fleet.archive.connections.get(name)
+    install = connection.pending or connection.shown_install
+    budget = Budget(fleet.board, connection, fleet.archive.runs(connection.name).latest())
+    answer = partial(Result, request=request_id, connection=connection.name)
+    requests = fleet.archive.requests(connection.name)
+    try:
+        is_empty = ask_google(lambda: _lists_nothing(fleet, install, budget))
+    except ProfsyncError as error:
+        requests.answer(answer(state="failed", error=Problem.of(error)))
+        raise
+    if connection.pending:
+        fleet.archive.connections.append(connection.name, Validated(reader=install.reader))
+    requests.answer(answer(state="complete"))
+    return Validation(
+        connection=connection.name,
+        project=install.project,
+        service_account=install.reader,
+        saved=connection.pending is not None,
+        empty=is_empty,
+    )
+
+
+def _lists_nothing(fleet: Fleet, install: Install, budget: Budget) -> bool:
+    def read(masked: bool) -> bool:
+        with fleet.profiler.page(
+            install.project,
+            install.reader,
+            masked=masked,
+            size=1,
+            # Counted but never refused: a spent budget is no reason to keep a new install out.
+            before_request=lambda: budget.count(1),
+        ) as page:
+            return not any(True for _ in page) and not page.next_token
+
+    with suppress(InvalidArgumentError):
+        return read(masked=True)
+    return read(masked=False)

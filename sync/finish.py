@@ -1,0 +1,62 @@
+"""The finish step: compacts the catalog, and says whether the run is complete."""
+
+from storage.connections import Connection
+from storage.problems import Problem
+from storage.runs import Run, Walk
+from sync.budget import Budget
+from sync.fleet import Fleet
+from sync.lifecycle import close_run
+from sync.turn import Next, take_turn
+from sync.wanted import may_wait
+
+_NEXT_RUN_RETRIES = "The next run tries again."
+
+
+def finish(fleet: Fleet, name: str) -> None:
+    take_turn(fleet, name, lambda connection: _finish(fleet, connection))
+
+
+def _finish(fleet: Fleet, connection: Connection) -> Next:
+    run = fleet.archive.runs(connection.name).latest()
+    if run and run.state == "running" and run.walk.is_over and not run.pending:
+        fleet.archive.catalog(connection.name).compact()
+        _account_for_shifted(fleet, run)
+        shortfall = _shortfall(run.walk)
+        budget = Budget(fleet.board, connection, run)
+        close_run(fleet, run, budget, "incomplete" if shortfall else "complete", shortfall)
+    return Next("list")  # for any request that waited behind this run
+
+
+def _account_for_shifted(fleet: Fleet, run: Run) -> None:
+    """A profile that left its page is not chased, but another page's fetch may have met it."""
+    walk = run.walk
+    if not walk.shifted:
+        return
+    rows = fleet.known_ids(run.connection).rows(walk.shifted)
+    for profile in walk.shifted:
+        found = rows.get(profile.listing_id, [])
+        taken = [row for row in found if row.run == run.id]
+        if taken or (not run.resync and sum(r.status == "stored" for r in found) >= profile.copies):
+            continue
+        if not found and may_wait(profile):
+            walk.deferred += 1
+        else:
+            walk.missing += 1
+            walk.unrecorded += not found
+    walk.shifted = []
+
+
+def _shortfall(walk: Walk) -> Problem | None:
+    if walk.is_endless:
+        cause = f"Google's listing showed no sign of ending after {walk.pages} pages."
+        return Problem("transient", "endless_listing", cause, _NEXT_RUN_RETRIES)
+    if error := walk.page_error:
+        cause = f"{walk.missing} profiles could not be fetched. {error.cause}"
+        return Problem(error.kind, error.code, cause, error.fix or _NEXT_RUN_RETRIES)
+    if walk.skipped:
+        cause = f"Google left {walk.skipped} profiles out of its listing."
+        return Problem("transient", "profiles_skipped", cause, _NEXT_RUN_RETRIES)
+    if walk.missing:
+        cause = f"{walk.missing} listed profiles came without bytes, or were gone when fetched."
+        return Problem("transient", "profiles_missing", cause, _NEXT_RUN_RETRIES)
+    return None

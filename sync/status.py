@@ -1,0 +1,85 @@
+"""How a connection stands, from the bucket alone."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from storage.archive import Archive
+from storage.connections import Connection
+from storage.problems import Problem
+from storage.records import DamagedError
+from storage.runs import Run, RunState
+from sync.budget import spent_today
+from sync.installs import not_validated
+from sync.schedule import next_run_at
+
+State = Literal[
+    "never_synced", "syncing", "ok", "incomplete", "waiting_for_quota", "needs_attention", "paused"
+]
+
+_STATE_AFTER: dict[RunState, State] = {
+    "running": "syncing",
+    "waiting": "incomplete",
+    "complete": "ok",
+    "incomplete": "incomplete",
+    "cancelled": "incomplete",
+    "failed": "needs_attention",
+}
+
+
+class Status(Struct, kw_only=True):
+    connection: str
+    project: str | None = None
+    state: State
+    last_success: datetime | None = None
+    profiles: int = 0
+    deferred: int = 0
+    quarantined: int = 0
+    missing: int = 0
+    requests_today: int = 0
+    next_run: datetime | None = None
+    error: Problem | None = None
+
+
+def status_of(archive: Archive, name: str, lease_seconds: float) -> Status:
+    try:
+        return _read_status(archive, archive.connections.get(name), lease_seconds)
+    except DamagedError as error:
+        # One damaged connection must not hide the others.
+        return Status(connection=name, state="needs_attention", error=Problem.of(error))
+
+
+def _read_status(archive: Archive, connection: Connection, lease_seconds: float) -> Status:
+    run = archive.runs(connection.name).latest()
+    counts = archive.catalog(connection.name).counts()
+    status = Status(
+        connection=connection.name,
+        project=connection.shown_install.project,
+        state=_state(connection, run),
+        profiles=counts.stored,
+        quarantined=counts.quarantined,
+        missing=counts.missing,
+        requests_today=spent_today(run),
+    )
+    if run:
+        status.last_success, status.deferred = run.last_success, run.walk.deferred
+        status.missing += max(run.unrecorded, run.walk.unrecorded + run.outstanding)
+        status.error = run.error
+    if run and run.is_open:
+        status.next_run = run.resume_at
+    else:
+        status.next_run = next_run_at(connection, run, lease_seconds)
+    if connection.install is None:
+        status.error = Problem.of(not_validated(connection.name))
+    return status
+
+
+def _state(connection: Connection, run: Run | None) -> State:
+    if connection.paused:
+        return "paused"
+    if run is None:
+        return "never_synced"
+    if run.error and run.error.kind == "quota":
+        return "waiting_for_quota"
+    return _STATE_AFTER[run.state]

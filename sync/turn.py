@@ -1,0 +1,60 @@
+"""The tick, and taking turns: one step at a time works on a connection's run record."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import structlog
+
+from storage.connections import Connection
+from sync.faults import clear_fault, note_fault
+from sync.fleet import Fleet
+from sync.lease import lease
+
+_LONGEST_REST_SECONDS = 600
+
+
+class Next(NamedTuple):
+    """What follows a turn. After a rest, the tick starts the next one."""
+
+    step: Literal["list", "finish", "rest"]
+    seconds: float = 0
+
+
+def tick(fleet: Fleet) -> None:
+    """Wakes each connection that is not resting. One listing serves them all."""
+    for name, revision in fleet.archive.connections.revisions().items():
+        if fleet.board.put_if_absent(_rest_key(name, revision), "", fleet.lease_seconds):
+            fleet.send.list(name, scheduled=True)
+
+
+def take_turn(fleet: Fleet, name: str, step: Callable[[Connection], Next]) -> None:
+    # Whoever finds the turn taken leaves this note, and the holder sends a list task for them.
+    knock = f"knock:{name}"
+    fleet.board.put(knock, "", _LONGEST_REST_SECONDS)
+    with (
+        structlog.contextvars.bound_contextvars(connection=name),
+        lease(fleet.board, f"turn:{name}", fleet.lease_seconds) as ours,
+    ):
+        if not ours:
+            return
+        fleet.board.remove(knock)
+        try:
+            connection = fleet.archive.connections.get(name)
+            following = step(connection)
+        except Exception as error:
+            note_fault(fleet.board, name, error)
+            raise
+        clear_fault(fleet.board, name)
+        rest = following.seconds if following.step == "rest" else fleet.lease_seconds
+        fleet.board.put(_rest_key(name, connection.revision), "", min(rest, _LONGEST_REST_SECONDS))
+
+    if following.step == "finish":
+        fleet.send.finish(name)
+    elif following.step == "list":
+        fleet.send.list(name, countdown=following.seconds)
+    if fleet.board.remove(knock) and following != Next("list"):
+        fleet.send.list(name)
+
+
+def _rest_key(name: str, revision: int) -> str:
+    return f"rest:{name}:{revision}"  # so that an edit ends the rest

@@ -1,0 +1,41 @@
+"""The admin queue. Any Celery client may send these, so their names and arguments are fixed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from celery import shared_task
+
+from profiles.selector import Selector, Texts
+from storage.requests import Request
+from sync import admin
+from tasks.base import FleetTask
+
+
+@shared_task(name="admin.sync", base=FleetTask, bind=True)
+def sync_task(task: FleetTask, connection: str) -> Any:
+    return _submit(task, connection, resync=None)
+
+
+@shared_task(name="admin.resync", base=FleetTask, bind=True)
+def resync_task(
+    task: FleetTask,
+    connection: str,
+    since: str | None = None,
+    until: str | None = None,
+    targets: Texts = None,
+    types: Texts = None,
+    labels: Texts | Mapping[str, Texts] = None,
+) -> Any:
+    selector = Selector.parse(since=since, until=until, targets=targets, types=types, labels=labels)
+    return _submit(task, connection, resync=selector)
+
+
+@shared_task(name="admin.validate", base=FleetTask, bind=True)
+def validate_task(task: FleetTask, connection: str) -> Any:
+    return msgspec.to_builtins(admin.validate(task.fleet, connection, str(task.request.id)))
+
+
+def _submit(task: FleetTask, connection: str, resync: Selector | None) -> Any:
+    request = Request(id=str(task.request.id), resync=resync, sender=str(task.request.origin or ""))
+    return msgspec.to_builtins(admin.submit(task.fleet, connection, request))

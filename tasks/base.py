@@ -1,0 +1,27 @@
+"""What every task has in common."""
+
+from typing import Any, Protocol, cast
+
+import structlog
+from celery import Task
+
+from profiles.errors import ProfsyncError
+from sync.fleet import Fleet
+
+_log = structlog.get_logger()
+
+
+class FleetApp(Protocol):
+    def fleet(self) -> Fleet: ...
+
+
+class FleetTask(Task):  # type: ignore[type-arg]
+    throws = (ProfsyncError,)  # logged without a traceback
+
+    @property
+    def fleet(self) -> Fleet:
+        return cast(FleetApp, self.app).fleet()
+
+    def on_failure(self, exc: Exception, *_: Any, **__: Any) -> None:
+        if isinstance(exc, ProfsyncError):
+            _log.warning("task failed", task=self.name, code=exc.code, cause=exc.cause, fix=exc.fix)

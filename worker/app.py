@@ -1,0 +1,114 @@
+"""The Celery app. Celery may drop or double any message; the run record makes up for both."""
+
+import os
+import threading
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from celery import Celery
+from kombu import Exchange, Queue
+
+from worker.settings import Settings
+
+if TYPE_CHECKING:
+    from sync.fleet import Fleet
+
+QUEUES = ("admin", "list", "fetch")
+
+_TASK_SECONDS = 45 * 60  # a last resort: every wait inside a task has a shorter deadline
+
+
+class ProfsyncApp(Celery):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(
+            "profsync",
+            backend=_with_tls_checks(settings.broker_url or "cache+memory://"),
+            include=["tasks.admin", "tasks.pipeline"],
+        )
+        self.settings = settings
+        self.conf.update(_common(settings) | (_redis() if settings.broker_url else _in_memory()))
+        self._fleets: dict[int, Fleet] = {}
+        self._fleet_lock = threading.Lock()
+
+    def fleet(self) -> "Fleet":
+        """This process's clients. Ones made before a fork would share their sockets."""
+        with self._fleet_lock:
+            if os.getpid() not in self._fleets:
+                self._fleets[os.getpid()] = self._make_fleet()
+            return self._fleets[os.getpid()]
+
+    def _make_fleet(self) -> "Fleet":
+        # Imported here so that a command that only sends a message starts quickly.
+        from cloudprofiler.client import Profiler
+        from sync.fleet import Fleet
+        from tasks.sender import CelerySender
+        from worker.clients import open_archive, open_board
+
+        settings = self.settings
+        return Fleet(
+            archive=open_archive(settings),
+            board=open_board(settings),
+            profiler=Profiler(settings.profiler_url, settings.iam_url, settings.timeout_seconds),
+            send=CelerySender(self),
+            lease_seconds=settings.lease_seconds,
+        )
+
+
+def _common(settings: Settings) -> dict[str, Any]:
+    broker_url = _with_tls_checks(settings.broker_url or "memory://")
+    return {
+        "broker_url": broker_url,
+        # These two outrank a CELERY_BROKER_URL that was meant for another app.
+        "broker_read_url": broker_url,
+        "broker_write_url": broker_url,
+        "task_queues": [Queue(name, Exchange(name), routing_key=name) for name in QUEUES],
+        "task_default_queue": "list",
+        "task_routes": {"fetch": {"queue": "fetch"}, "admin.*": {"queue": "admin"}},
+        "accept_content": ["json"],
+        "task_acks_late": True,
+        "task_track_started": True,  # so that a caller can tell a slow task from an absent worker
+        "worker_prefetch_multiplier": 1,
+        # With it on, Celery 5.7 crashes a busy worker when Redis restarts.
+        "worker_enable_remote_control": False,
+        "beat_scheduler": "celery.beat:Scheduler",  # one static entry needs no state file
+        "beat_schedule": {
+            "tick": {
+                "task": "tick",
+                "schedule": settings.tick_seconds,
+                "last_run_at": datetime(2000, 1, 1, tzinfo=UTC),  # so the first comes at once
+                "options": {"expires": max(settings.tick_seconds, settings.lease_seconds)},
+            }
+        },
+    }
+
+
+def _redis() -> dict[str, Any]:
+    return {
+        "task_reject_on_worker_lost": True,
+        "task_retry_on_worker_lost": True,  # bounds how often a task may kill its process
+        "task_time_limit": _TASK_SECONDS,
+        "worker_cancel_long_running_tasks_on_connection_loss": False,
+        "worker_proc_alive_timeout": 30,
+        "broker_connection_max_retries": None,
+        "broker_connection_retry_on_startup": True,
+        "broker_transport_options": {
+            # Above the longest countdown plus the time limit. Lost work does not wait for it.
+            "visibility_timeout": 2 * _TASK_SECONDS,
+            "socket_timeout": 10,
+            "socket_connect_timeout": 5,
+        },
+        "redis_socket_timeout": 10,
+        "redis_socket_connect_timeout": 5,
+        "result_expires": 86_400,
+    }
+
+
+def _in_memory() -> dict[str, Any]:
+    return {"broker_transport_options": {"polling_interval": 0.01}}
+
+
+def _with_tls_checks(url: str) -> str:
+    """Left to itself, Celery would accept any certificate on a rediss:// connection."""
+    if url.startswith("rediss://") and "ssl_cert_reqs=" not in url:
+        return f"{url}{'&' if '?' in url else '?'}ssl_cert_reqs=required"
+    return url

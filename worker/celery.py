@@ -1,0 +1,71 @@
+"""Where `celery -A worker worker` and `celery -A worker beat` find the app."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import structlog
+from celery import signals
+
+from cloudprofiler.identity import fleet_credentials
+from profiles.errors import ProfsyncError, UsageError
+from worker.app import ProfsyncApp
+from worker.clients import open_archive, open_board
+from worker.logs import set_up_logs
+from worker.settings import Settings
+
+_log = structlog.get_logger()
+
+
+@contextmanager
+def _exiting_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except ProfsyncError as error:
+        print(f"error [{error.code}]: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _fleet_settings() -> Settings:
+    settings = Settings.load()
+    if settings.broker_url is None:
+        raise UsageError(
+            "bad_setting",
+            "PROFSYNC_BROKER_URL is not set, and a fleet needs Redis.",
+            "Set it like redis://host:6379/0, or run `profsync sync` to work in one process.",
+        )
+    return settings
+
+
+with _exiting_in_one_line():
+    app = ProfsyncApp(_fleet_settings())
+
+
+@signals.setup_logging.connect
+def _take_over_logging(loglevel: int, logfile: str | None, **_: Any) -> None:
+    set_up_logs(loglevel, logfile)
+
+
+@signals.celeryd_init.connect
+def _check_worker_settings(**_: Any) -> None:
+    # These clients are dropped again before the pool forks.
+    with _exiting_in_one_line():
+        open_board(app.settings)
+        open_archive(app.settings)
+
+
+@signals.worker_ready.connect
+def _check_identity(**_: Any) -> None:
+    # Not fatal: on Google Cloud a new pod's metadata server can take a moment to answer.
+    try:
+        fleet_credentials()
+    except UsageError as error:
+        _log.error("no Google identity", code=error.code, cause=error.cause, fix=error.fix)
+    _log.info("worker ready", storage=str(app.settings.storage))
+
+
+@signals.beat_init.connect
+def _check_beat_settings(**_: Any) -> None:
+    with _exiting_in_one_line():
+        open_board(app.settings)

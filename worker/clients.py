@@ -1,0 +1,32 @@
+"""Opens the archive and the board, so that a wrong setting is found before any work starts."""
+
+from profiles.errors import UsageError
+from storage.archive import Archive
+from storage.blobs import StoreUnavailableError
+from storage.location import open_store
+from sync.board import Board, BrokerUnavailableError, MemoryBoard, RedisBoard
+from sync.retry import RetryingStore
+from worker.settings import Settings
+
+
+def open_archive(settings: Settings) -> Archive:
+    try:
+        return Archive(RetryingStore(open_store(settings.storage, settings.timeout_seconds)))
+    except StoreUnavailableError as error:
+        if error.code != "storage_unreachable":
+            raise
+        raise UsageError(error.code, error.cause, error.fix) from None
+
+
+def open_board(settings: Settings) -> Board:
+    if settings.broker_url is None:
+        return MemoryBoard()
+    try:
+        board = RedisBoard(settings.broker_url)
+        board.get("ping")
+    except BrokerUnavailableError as error:
+        raise UsageError(error.code, error.cause, error.fix) from None
+    except (ValueError, TypeError):
+        cause = "PROFSYNC_BROKER_URL has an option that Redis's client does not know."
+        raise UsageError("bad_setting", cause, "Correct what follows the '?'.") from None
+    return board

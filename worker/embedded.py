@@ -1,0 +1,38 @@
+"""With no broker, the same tasks run on threads of the calling process."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from celery.worker import state
+
+from worker.app import ProfsyncApp
+
+_THREADS = 3
+
+# Where Celery's own signal handlers tell a worker to stop, and with which exit code.
+_worker_state: Any = state
+
+
+@contextmanager
+def embedded_worker(app: ProfsyncApp) -> Iterator[None]:
+    app.set_default()  # pool threads have no current app of their own
+    _worker_state.should_stop = None
+    worker = app.WorkController(
+        pool_cls="threads",
+        concurrency=_THREADS,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+    thread = threading.Thread(target=worker.start, name="embedded worker", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        _worker_state.should_stop = 0
+        if not isinstance(sys.exception(), KeyboardInterrupt):
+            thread.join()
+            app.control.purge()  # the in-memory queues outlive the app

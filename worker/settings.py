@@ -1,0 +1,103 @@
+"""Settings, from the environment or a `.env` file. docs/settings.md describes each."""
+
+import math
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+from urllib.parse import SplitResult, urlsplit
+
+from profiles.errors import UsageError
+from storage.location import Location, parse_location
+from worker.envfile import load_env_file
+
+DEFAULT_FOLDER = Path("profsync-data")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    storage: Location
+    broker_url: str | None = field(default=None, repr=False)  # it may hold a password
+    principal: str | None = None
+    profiler_url: str = "https://cloudprofiler.googleapis.com"
+    iam_url: str = "https://iamcredentials.googleapis.com"
+    tick_seconds: float = 30
+    lease_seconds: float = 120
+    timeout_seconds: float = 130  # what Google's own Go client allows
+
+    @classmethod
+    def load(cls) -> Self:
+        load_env_file()
+        broker_url = _broker_url()
+        storage_url = _text("PROFSYNC_STORAGE_URL")
+        if broker_url and not storage_url:
+            raise UsageError(
+                "bad_setting",
+                f"{_broker_variable()} is set, but PROFSYNC_STORAGE_URL is not.",
+                "Set it to the fleet's s3://bucket[/prefix], or a folder that all workers share.",
+            )
+        return cls(
+            storage=parse_location(storage_url or str(DEFAULT_FOLDER)),
+            broker_url=broker_url,
+            principal=_text("PROFSYNC_PRINCIPAL"),
+            profiler_url=_base_url("PROFSYNC_PROFILER_URL", cls.profiler_url, ("https", "http")),
+            # google-auth sends its token over nothing else.
+            iam_url=_base_url("PROFSYNC_IAM_URL", cls.iam_url, ("https",)),
+            tick_seconds=_seconds("PROFSYNC_TICK_SECONDS", cls.tick_seconds),
+            lease_seconds=_seconds("PROFSYNC_LEASE_SECONDS", cls.lease_seconds),
+            timeout_seconds=_seconds("PROFSYNC_TIMEOUT_SECONDS", cls.timeout_seconds),
+        )
+
+
+def _text(name: str) -> str | None:
+    value = os.environ.get(name, "").strip()
+    # `docker run --env-file` leaves quotes in.
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
+        value = value[1:-1].strip()
+    return value or None
+
+
+def _broker_variable() -> str:
+    return "PROFSYNC_BROKER_URL" if _text("PROFSYNC_BROKER_URL") else "REDIS_URL"
+
+
+def _broker_url() -> str | None:
+    name = _broker_variable()
+    if (text := _text(name)) is None:
+        return None
+    url = _split(text)
+    if url and url.scheme in ("redis", "rediss") and (url.path.strip("/") or "0").isdigit():
+        return url.geturl()
+    raise UsageError(
+        "bad_setting",
+        f"{name} is not a Redis URL.",
+        "Write it like redis://host:6379/0 or rediss://:password@host:6380/0, "
+        "with special characters in the password percent-encoded.",
+    )
+
+
+def _base_url(name: str, default: str, schemes: tuple[str, ...]) -> str:
+    url = _split(_text(name) or default)
+    if url and url.scheme in schemes and not (url.query or url.fragment or url.username):
+        return url.geturl().rstrip("/")
+    fix = f"Write it like {default}, or unset it to use Google's."
+    raise UsageError("bad_setting", f"{name} is not an https:// base URL.", fix)
+
+
+def _split(text: str) -> SplitResult | None:
+    with suppress(ValueError):
+        url = urlsplit(text)
+        if url.hostname and url.port != 0 and not any(map(str.isspace, text)):
+            return url
+    return None
+
+
+def _seconds(name: str, default: float) -> float:
+    if (text := _text(name)) is None:
+        return default
+    with suppress(ValueError):
+        if math.isfinite(seconds := float(text)) and 0 < seconds <= 86_400:
+            return seconds
+    fix = f"Give a number of seconds up to 86400, such as {default}."
+    raise UsageError("bad_setting", f"{name} cannot be {text!r}.", fix)
