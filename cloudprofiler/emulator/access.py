@@ -72,10 +72,11 @@ class Access:
     def delete(self, reader: str) -> None:
         self._edit(reader).deleted = True
 
-    def expire_tokens(self) -> None:
-        """Every access token given so far stops working, without its holder being told."""
+    def expire_tokens(self, federated: bool = True) -> None:
+        """Readers' tokens, and the fleet's unless it is spared, die ahead of their stated time."""
         for bearer in list(self._bearers.values()):
-            bearer.expires = -math.inf
+            if bearer.reader or federated:
+                bearer.expires = -math.inf
 
     # What Google's services ask
 
