@@ -3,7 +3,6 @@
 import functools
 import gzip
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -28,30 +27,14 @@ class Location(NamedTuple):
     offset: int = 0
 
 
-class Sample(NamedTuple):
-    stack: Sequence[Location]
+class Stack(NamedTuple):
+    locations: Sequence[Location]
     """The leaf comes first."""
-    values: Sequence[int]
-    labels: Sequence[tuple[str, str | int]] = ()
-
-
-@dataclass(frozen=True)
-class Header:
-    """Value types are written as `type/unit`."""
-
-    sample_types: Sequence[str]
-    period_type: str
-    period: int
-    time_nanos: int
-    duration_nanos: int
+    labels: Sequence[tuple[str, str | int]]
 
 
 _MAPPING_SIZE = 0x400_0000
 _FIRST_ADDRESS = 0x40_0000
-
-
-def write_profile(header: Header, samples: Iterable[Sample]) -> bytes:
-    return gzip.compress(_Writer().write(header, samples), compresslevel=1, mtime=0)
 
 
 class _Ids(dict[T, int]):
@@ -65,37 +48,50 @@ class _Ids(dict[T, int]):
         return number
 
 
-class _Writer:
-    def __init__(self) -> None:
+class ProfileWriter:
+    """Writes profiles over a fixed set of stacks, whose tables it encodes only once.
+
+    Value types are written as `type/unit`.
+    """
+
+    def __init__(
+        self, sample_types: Sequence[str], period_type: str, period: int, stacks: Iterable[Stack]
+    ) -> None:
         self._strings = _Ids[str](0)
         self._binaries = _Ids[str](1)
         self._locations = _Ids[Location](1)
         self._functions = _Ids[Function](1)
         self._strings[""] = 0
 
-    def write(self, header: Header, samples: Iterable[Sample]) -> bytes:
-        # Each table is written after those that refer to it, and so have filled it.
-        parts = [
-            *(_nested(1, self._value_type(text)) for text in header.sample_types),
-            _integer(9, header.time_nanos),
-            _integer(10, header.duration_nanos),
-            _nested(11, self._value_type(header.period_type)),
-            _integer(12, header.period),
-        ]
-        parts += [_nested(2, self._sample(sample)) for sample in samples]
+        # Each table is encoded after those that refer to it, and so have filled it.
+        self._stacks = [self._stack(stack) for stack in stacks]
+        parts = [_nested(1, self._value_type(text)) for text in sample_types]
+        parts += [_nested(11, self._value_type(period_type)), _integer(12, period)]
         parts += [_nested(4, self._location(*item)) for item in self._locations.items()]
         parts += [_nested(3, self._mapping(*item)) for item in self._binaries.items()]
         parts += [_nested(5, self._function(*item)) for item in self._functions.items()]
         parts += [_nested(6, text.encode()) for text in self._strings]
-        return b"".join(parts)
+        self._tables = b"".join(parts)
+
+    def write(
+        self, values: Iterable[Sequence[int] | None], time_nanos: int, duration_nanos: int
+    ) -> bytes:
+        """Takes each stack's values in turn; None leaves that stack out."""
+        samples = [
+            _nested(2, stack + _packed(2, row))
+            for stack, row in zip(self._stacks, values, strict=True)
+            if row is not None
+        ]
+        times = _integer(9, time_nanos) + _integer(10, duration_nanos)
+        return gzip.compress(b"".join([times, *samples, self._tables]), compresslevel=1, mtime=0)
 
     def _value_type(self, text: str) -> bytes:
         return _integers(*(self._strings[part] for part in text.split("/")))
 
-    def _sample(self, sample: Sample) -> bytes:
-        message = _packed(1, map(self._locations.__getitem__, sample.stack))
-        message += _packed(2, sample.values)
-        for key, value in sample.labels:
+    def _stack(self, stack: Stack) -> bytes:
+        """A sample, but for its values."""
+        message = _packed(1, (self._locations[location] for location in stack.locations))
+        for key, value in stack.labels:
             text, number = (value, 0) if isinstance(value, str) else ("", value)
             message += _nested(3, _integers(self._strings[key], self._strings[text], number))
         return message
@@ -126,7 +122,6 @@ def _integers(*values: int) -> bytes:
     return b"".join(map(_integer, range(1, len(values) + 1), values))
 
 
-@functools.lru_cache(maxsize=8192)
 def _integer(field: int, value: int) -> bytes:
     return _varint(field << 3) + _varint(value) if value else b""
 

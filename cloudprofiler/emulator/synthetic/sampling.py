@@ -9,13 +9,22 @@ from numpy.typing import NDArray
 
 from cloudprofiler.emulator.synthetic.agents import GO, Format, object_size
 from cloudprofiler.emulator.synthetic.call_tree import Path, paths_of
-from cloudprofiler.emulator.synthetic.pprof_writer import Header, Location, Sample, write_profile
+from cloudprofiler.emulator.synthetic.pprof_writer import ProfileWriter, Stack
 from cloudprofiler.emulator.synthetic.services import PLANTED_REGRESSION, Service
 from cloudprofiler.emulator.upload import DAY, SECOND
 
 Floats = NDArray[np.float64]
 
 _SNAPSHOTS = ("HEAP", "PEAK_HEAP", "THREADS")
+_COSTS_SEEN = {
+    "CPU": {"cpu"},
+    "WALL": {"cpu", "wait"},
+    "HEAP": {"live", "alloc"},
+    "PEAK_HEAP": {"live", "alloc"},
+    "HEAP_ALLOC": {"alloc"},
+    "THREADS": {"wait"},
+    "CONTENTION": {"lock"},
+}
 _BUSIEST_HOUR = 18  # UTC
 _MEGABYTE = 1024 * 1024
 _NANOS_IN = {"nanoseconds": 1, "microseconds": 1000}
@@ -44,20 +53,10 @@ class Recording:
         random = np.random.default_rng(self.seed)
         expected = self._expected_counts(self._traffic() * random.lognormal(0, 0.08))
         counts = random.poisson(expected * random.lognormal(0, 0.2, len(expected))).tolist()
-        samples = [
-            self._sample(path, stack, count)
-            for (path, stack), count in zip(_stacks(self.service), counts, strict=True)
-            if count or self._lists_when_freed(path)
-        ]
+        values = map(self._values, _paths(self.service, self.type), counts)
         stamps = {"start": self.start_nanos, "end": self.start_nanos + self.duration_nanos}
-        header = Header(
-            self.format.sample_types.split(),
-            self.format.period_type,
-            self.format.period,
-            stamps.get(self.format.stamps, 0),
-            self.duration_nanos,
-        )
-        return write_profile(header, samples)
+        time_nanos = stamps.get(self.format.stamps, 0)
+        return _writer(self.service, self.type).write(values, time_nanos, self.duration_nanos)
 
     def _traffic(self) -> float:
         """About 1: it follows the time of day, and some instances get more than others."""
@@ -67,28 +66,29 @@ class Recording:
     def _expected_counts(self, traffic: float) -> Floats:
         """How many samples should fall on each stack."""
         service = self.service
+        shares = functools.partial(_shares, service, self.type)
         heap_samples = service.heap_megabytes * _MEGABYTE / self.format.period
         match self.type:
             case "CPU":
                 busy = self._ticks() * service.cores * traffic
-                return _shares(service, "cpu") * self._slowdown() * busy
+                return shares("cpu") * self._slowdown() * busy
             case "WALL":
                 busy = min(service.cores * traffic, service.threads)
                 idle = service.threads - busy
-                mix = _shares(service, "cpu") * busy + _shares(service, "wait") * idle
+                mix = shares("cpu") * busy + shares("wait") * idle
                 return mix * self._ticks()
             case "HEAP":
-                return _shares(service, "live") * heap_samples * (0.8 + 0.2 * traffic)
+                return shares("live") * heap_samples * (0.8 + 0.2 * traffic)
             case "PEAK_HEAP":
-                mix = _shares(service, "live") + _shares(service, "alloc") * 0.6 * traffic
+                mix = shares("live") + shares("alloc") * 0.6 * traffic
                 return mix * heap_samples
             case "HEAP_ALLOC":
-                return _shares(service, "alloc") * 1500 * service.cores * traffic
+                return shares("alloc") * 1500 * service.cores * traffic
             case "THREADS":
-                return _shares(service, "wait") * service.threads * traffic
+                return shares("wait") * service.threads * traffic
             case _:
                 # Locks are fought over only when there is a crowd.
-                return _shares(service, "lock") * 400 * traffic**2
+                return shares("lock") * 400 * traffic**2
 
     def _ticks(self) -> float:
         unit = self.format.period_type.partition("/")[2]
@@ -98,36 +98,49 @@ class Recording:
         planted = PLANTED_REGRESSION
         if (self.service.target, self.version) != (planted.target, planted.head_version):
             return 1
-        leaves = [path.frames[-1].function for path, _ in _stacks(self.service)]
+        leaves = [path.frames[-1].function for path in _paths(self.service, self.type)]
         return np.array([planted.factor if leaf == planted.function else 1.0 for leaf in leaves])
 
-    def _lists_when_freed(self, path: Path) -> bool:
-        """Go's heap profile keeps a row of zeros for a stack whose memory has all been freed."""
-        return self.service.agent is GO and self.type == "HEAP" and "alloc" in path.costs
-
-    def _sample(self, path: Path, stack: list[Location], count: int) -> Sample:
-        amount = count * self.format.period
-        if self.type in ("CPU", "WALL"):
-            return Sample(stack, (count, amount), path.labels)
-        if self.type == "THREADS":
-            return Sample(stack, (count,), path.labels)
-        if self.type == "CONTENTION":
-            return Sample(stack, (count, round(count**1.2 * 180_000)))
-        size = object_size(path.frames[-1].function)
-        values = amount // size, amount // size * size
-        if self.service.agent is not GO:
-            return Sample(stack, values)
-        zeroed = (0, 0) if self.type == "HEAP" else ()
-        return Sample(stack, (*zeroed, *values), [("bytes", size)])
+    def _values(self, path: Path, count: int) -> tuple[int, ...] | None:
+        # Go's agent zeroes the allocation columns, and keeps rows that are then all zero.
+        is_go_heap = self.service.agent is GO and self.type == "HEAP"
+        if not count and not is_go_heap:
+            return None
+        match self.type:
+            case "CPU" | "WALL":
+                return count, count * self.format.period
+            case "THREADS":
+                return (count,)
+            case "CONTENTION":
+                return count, round(count**1.2 * 180_000)
+            case _:
+                size = object_size(path.frames[-1].function)
+                objects = count * self.format.period // size
+                return (0, 0, objects, objects * size) if is_go_heap else (objects, objects * size)
 
 
 @functools.cache
-def _stacks(service: Service) -> list[tuple[Path, list[Location]]]:
+def _paths(service: Service, profile_type: str) -> list[Path]:
     paths = paths_of(service.target, service.agent.language)
-    return [(path, service.agent.locate(path.frames, service.target)) for path in paths]
+    return [path for path in paths if path.costs.keys() & _COSTS_SEEN[profile_type]]
 
 
 @functools.cache
-def _shares(service: Service, cost: str) -> Floats:
-    weights: Floats = np.array([path.costs.get(cost, 0.0) for path, _ in _stacks(service)])
+def _shares(service: Service, profile_type: str, cost: str) -> Floats:
+    weights: Floats = np.array(
+        [path.costs.get(cost, 0.0) for path in _paths(service, profile_type)]
+    )
     return weights / float(weights.sum())
+
+
+@functools.cache
+def _writer(service: Service, profile_type: str) -> ProfileWriter:
+    def stack(path: Path) -> Stack:
+        locations = service.agent.locate(path.frames, service.target)
+        if service.agent is GO and profile_type in ("HEAP", "HEAP_ALLOC"):
+            return Stack(locations, [("bytes", object_size(path.frames[-1].function))])
+        return Stack(locations, path.labels if profile_type in ("CPU", "THREADS") else ())
+
+    columns = service.agent.formats[profile_type]
+    stacks = map(stack, _paths(service, profile_type))
+    return ProfileWriter(columns.sample_types.split(), columns.period_type, columns.period, stacks)
