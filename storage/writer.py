@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,6 +24,9 @@ RELEASE = version("profsync")
 
 _EMPTY_RUNS_BEFORE_QUARANTINE = 3
 _MAX_BYTES_IN_FLIGHT = 16 * 2**20
+
+# Threads that normalize side by side only fight over the GIL, and add up their memory.
+_one_at_a_time = threading.Lock()
 
 
 class ProfileWriter:
@@ -58,7 +62,8 @@ class ProfileWriter:
     def store(self, profile_id: str, metadata: Metadata, data: bytes, copies: int) -> None:
         """Normalizes and writes a profile, or quarantines its bytes if they cannot be read."""
         try:
-            profile = normalize(data, _provenance(profile_id, metadata))
+            with _one_at_a_time:
+                profile = normalize(data, _provenance(profile_id, metadata))
         except BadDataError as error:
             key = layout.quarantined(self._connection, profile_id)
             fields = {"status": "quarantined", "reason": _reason(error), "copies": copies}

@@ -1,3 +1,100 @@
 import os
+import uuid
 
-os.environ.update(NO_GCE_CHECK="true", AWS_EC2_METADATA_DISABLED="true")
+import pytest
+
+from cloudprofiler.emulator import Emulator
+from tests.support.servers import RedisServer, S3Server
+from tests.support.site import Site
+
+# Whatever this shell is set up to reach, the tests reach loopback alone.
+for name in list(os.environ):
+    if name.startswith(("PROFSYNC_", "AWS_", "GOOGLE_", "CELERY_", "REDIS_")) or (
+        name.lower().endswith("_proxy")
+    ):
+        del os.environ[name]
+os.environ.update(
+    NO_GCE_CHECK="true",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    CLOUDSDK_CONFIG=os.devnull,
+)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"A skip fails in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def shared_google():
+    with Emulator() as google:
+        yield google
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with S3Server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _shared_fleet(shared_google, s3, tmp_path_factory):
+    with (
+        RedisServer(tmp_path_factory.mktemp("redis")) as redis,
+        Site(shared_google, tmp_path_factory.mktemp("fleet"), s3=s3, redis=redis) as site,
+    ):
+        site.start_worker()
+        yield site
+
+
+@pytest.fixture
+def fleet(_shared_fleet):
+    """Prefork workers, Redis and S3, without Beat. Shared: each test has its own connections."""
+    yield _shared_fleet
+    _shared_fleet.google.clear_faults()
+    _shared_fleet.pause_connections()
+
+
+@pytest.fixture
+def embedded(shared_google, tmp_path):
+    """No broker and no bucket: one process and a folder."""
+    with Site(shared_google, tmp_path) as site:
+        yield site
+    shared_google.clear_faults()
+
+
+@pytest.fixture(params=["fleet", "embedded"])
+def site(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def own_fleet(shared_google, s3, redis_server, tmp_path):
+    """Redis and a bucket for one test, which starts the processes that it needs."""
+    with Site(shared_google, tmp_path, s3=s3, redis=redis_server) as site:
+        yield site
+    shared_google.clear_faults()
+
+
+@pytest.fixture(params=["folder", "s3"])
+def store(request, tmp_path, monkeypatch):
+    from storage.location import open_store, parse_location
+
+    if request.param == "folder":
+        return open_store(tmp_path / "archive", 10)
+    server = request.getfixturevalue("s3")
+    for name, value in server.environment().items():
+        monkeypatch.setenv(name, value)
+    return open_store(parse_location(f"s3://{server.bucket}/{uuid.uuid4().hex}/nested"), 10)

@@ -2,12 +2,12 @@
 
 import os
 import threading
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from celery import Celery
 from kombu import Exchange, Queue
 
+from profiles.times import EPOCH
 from worker.settings import Settings
 
 if TYPE_CHECKING:
@@ -20,11 +20,9 @@ _TASK_SECONDS = 45 * 60  # a last resort: every wait inside a task has a shorter
 
 class ProfsyncApp(Celery):
     def __init__(self, settings: Settings) -> None:
-        super().__init__(
-            "profsync",
-            backend=_with_tls_checks(settings.broker_url or "cache+memory://"),
-            include=["tasks.admin", "tasks.pipeline"],
-        )
+        results_url = _with_tls_checks(settings.broker_url or "cache+memory://")
+        super().__init__("profsync", backend=results_url, include=["tasks.admin", "tasks.pipeline"])
+        self.backend_cls = results_url  # outranks a CELERY_RESULT_BACKEND meant for another app
         self.settings = settings
         self.conf.update(_common(settings) | (_redis() if settings.broker_url else _in_memory()))
         self._fleets: dict[int, Fleet] = {}
@@ -75,7 +73,7 @@ def _common(settings: Settings) -> dict[str, Any]:
             "tick": {
                 "task": "tick",
                 "schedule": settings.tick_seconds,
-                "last_run_at": datetime(2000, 1, 1, tzinfo=UTC),  # so the first comes at once
+                "last_run_at": EPOCH,  # so the first comes at once
                 "options": {"expires": max(settings.tick_seconds, settings.lease_seconds)},
             }
         },
@@ -104,7 +102,7 @@ def _redis() -> dict[str, Any]:
 
 
 def _in_memory() -> dict[str, Any]:
-    return {"broker_transport_options": {"polling_interval": 0.01}}
+    return {"broker_transport_options": {"polling_interval": 0.01}, "worker_timer_precision": 0.1}
 
 
 def _with_tls_checks(url: str) -> str:

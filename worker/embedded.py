@@ -8,6 +8,7 @@ from typing import Any
 
 from celery.worker import state
 
+from profiles.times import EPOCH
 from worker.app import ProfsyncApp
 
 _THREADS = 3
@@ -34,5 +35,8 @@ def embedded_worker(app: ProfsyncApp) -> Iterator[None]:
     finally:
         _worker_state.should_stop = 0
         if not isinstance(sys.exception(), KeyboardInterrupt):
-            thread.join()
+            while thread.is_alive():
+                # An idle worker looks up only every two seconds; an expired message wakes it.
+                app.send_task("tick", expires=EPOCH, ignore_result=True)
+                thread.join(0.02)
             app.control.purge()  # the in-memory queues outlive the app

@@ -21,7 +21,7 @@ from profsync.cli.syncing import describe
 if TYPE_CHECKING:
     from storage.archive import Archive
 
-_PAGE_SIZE = 100  # a tenth of Google's, so that the work fans out
+_PAGE_SIZE = 50  # far below Google's, so that the work fans out
 _PROJECTS = {"demo-shop": "shop-prod", "demo-warehouse": "warehouse-prod"}
 
 
@@ -68,7 +68,7 @@ def _sync_from_emulator(archive: "Archive", folder: Path) -> None:
                 set_up(archive, name, project, "demo", variables["PROFSYNC_PRINCIPAL"])
         # The history ends when the demo was first run, so a second run finds nothing new.
         first_run = min(archive.connections.get(name).shown_install.at for name in _PROJECTS)
-        for project, uploads in synthetic_projects(to_nanos(first_run)).items():
+        for project, uploads in synthetic_projects(to_nanos(first_run), per_day=6).items():
             google.add_project(project, uploads, page_size=_PAGE_SIZE)
 
         settings = Settings(storage=folder.absolute(), profiler_url=google.url, iam_url=google.url)

@@ -23,15 +23,16 @@ def normalize(
         cause = f"The folder {output} cannot be made: {error.strerror}."
         raise UsageError("bad_output", cause, "Give -o a folder that you may write.") from None
 
-    sources: dict[str, Path] = {}
+    # A file that lies in the output folder has first claim to its name, or it would be lost.
+    owners = {file.name: file for file in reversed(files)}
+    owners |= {file.name: file for file in files if file.parent.resolve() == output.resolve()}
     failures = 0
     for file in files:
         try:
-            if sources.get(file.name, file).resolve() != file.resolve():
-                cause = f"{sources[file.name]} has the same name."
+            if owners[file.name].resolve() != file.resolve():
+                cause = f"{owners[file.name]} has the same name."
                 raise ProfsyncError("name_taken", cause, "Normalize it into another folder.")
             record = _normalize_file(file, output / file.name)
-            sources[file.name] = file
         except ProfsyncError as error:
             failures += 1
             print_error(error, file)
@@ -39,7 +40,7 @@ def normalize(
         if as_json:
             print_json({"file": str(file), "error": None, **record})
     failed = f"; {failures:,} failed" if failures else ""
-    note(f"Wrote {counted(len(sources), 'file')} to {output}{failed}.")
+    note(f"Wrote {counted(len(files) - failures, 'file')} to {output}{failed}.")
     raise typer.Exit(Exit.FAILED if failures else Exit.DONE)
 
 

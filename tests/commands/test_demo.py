@@ -1,0 +1,79 @@
+import shlex
+import signal
+import socket
+
+import pytest
+
+from profiles.metadata import PROFILE_TYPES
+from tests.support.samples import OWN_CORPUS, own_corpus
+from tests.support.site import run_in_process, run_program
+
+
+def files_in(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_demo_leaves_a_paused_archive_and_touches_nothing_that_is_configured(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as tripwire:
+        address = f"127.0.0.1:{tripwire.getsockname()[1]}"
+        configured = {
+            "PROFSYNC_STORAGE_URL": "s3://production",
+            "AWS_ENDPOINT_URL": f"http://{address}",
+            "PROFSYNC_PROFILER_URL": f"https://{address}",
+            "PROFSYNC_BROKER_URL": f"redis://{address}",
+            "CELERY_BROKER_URL": f"redis://{address}",
+            "CELERY_RESULT_BACKEND": f"redis://{address}",
+        }
+        first = run_program(["profsync", "demo"], configured, tmp_path)
+        tripwire.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            tripwire.accept()
+    assert first.code == 0, first
+    assert "synthetic" in first.out
+    assert "━" in first.err
+    assert "export PROFSYNC_STORAGE_URL=profsync-data" in first.out
+
+    blobs = files_in(tmp_path / "profsync-data/data/demo-shop/projects")
+    second = run_in_process(["demo"], {}, tmp_path)
+    assert (second.code, second.out.count(" 0 stored")) == (0, 2)
+    assert files_in(tmp_path / "profsync-data/data/demo-shop/projects") == blobs
+
+    statuses = run_in_process(["status", "--json"], {}, tmp_path).lines
+    assert [(each["state"], each["missing"]) for each in statuses] == [("paused", 0)] * 2
+    listings = (["ls", "--json", "--connection", each["connection"]] for each in statuses)
+    rows = [row for words in listings for row in run_in_process(words, {}, tmp_path).lines]
+    assert {row["type"] for row in rows} == set(PROFILE_TYPES)
+    assert len({row["labels"]["language"] for row in rows}) == 4
+
+    suggestions = [shlex.split(line) for line in second.out.split("Try next:\n")[1].splitlines()]
+    for program, *words in suggestions:
+        if program == "go":
+            assert (tmp_path / words[-1]).is_file()
+        else:
+            ran = run_in_process(words, {}, tmp_path)
+            assert (ran.code, bool(ran.out)) == (0, True)
+    assert len(suggestions) >= 3
+
+
+def test_the_demo_keeps_out_of_an_archive_in_use(embedded):
+    embedded.set_up()
+    before = embedded.objects()
+
+    assert "--dir" in embedded.run("demo", "--dir", "profsync-data", expect=2).err
+    assert embedded.objects() == before
+
+
+def test_the_emulator_command_prints_all_that_a_sync_needs(embedded):
+    emulator = embedded.start(
+        "profsync", "emulator", "--folder", OWN_CORPUS, "--project", "my-files"
+    )
+    emulator.wait_until(lambda: "Ctrl-C" in emulator.log)
+    exports = [shlex.split(line)[1] for line in emulator.log.splitlines() if "export " in line]
+    embedded.environment = dict(export.split("=", 1) for export in exports)
+
+    embedded.run("connection", "setup", "files", "--project", "my-files")
+    embedded.run("connection", "validate", "files")
+
+    assert embedded.run("sync", "--json").json["stored"] == len(own_corpus())
+    emulator.popen.send_signal(signal.SIGINT)
+    assert emulator.popen.wait(30) == 0

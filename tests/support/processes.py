@@ -1,0 +1,64 @@
+"""Child processes that end with their test, and waiting with a deadline."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import time
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(0.1)
+    return value
+
+
+class Process:
+    """Leads a process group of its own, so that its children end with it."""
+
+    def __init__(self, command, log_path, **options):
+        self._log_path = log_path
+        with log_path.open("ab") as log:
+            self.popen = subprocess.Popen(
+                [str(word) for word in command],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                **options,
+            )
+        self.pid = self.popen.pid
+
+    @property
+    def log(self):
+        return self._log_path.read_text(errors="replace")
+
+    def wait_until(self, condition):
+        def alive_and_so():
+            assert self.popen.poll() is None, self.log
+            return condition()
+
+        eventually(alive_and_so)
+
+    def children(self):
+        listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True)
+        pairs = (map(int, line.split()) for line in listing.stdout.splitlines())
+        return [pid for pid, parent in pairs if parent == self.pid]
+
+    def terminate(self):
+        self.popen.terminate()
+        return self.popen.wait(60)
+
+    def kill(self):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.popen.wait()
