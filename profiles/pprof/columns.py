@@ -20,16 +20,16 @@ from typing import Any
 import numpy as np
 
 from profiles.pprof import limits, schema
-from profiles.pprof.ragged import BLOCK_ROWS, Array, Ragged
+from profiles.pprof.ragged import Array, Ragged, row_blocks
 from profiles.pprof.refusals import malformed
 from profiles.pprof.schema import Shape
 
 _SENTINEL = 1 << 62 | secrets.randbits(62)
-_SENTINEL_ENTRY = _SENTINEL.to_bytes(8)
+_SENTINEL_BYTES = np.uint64(_SENTINEL).tobytes()
 _SENTINELS = {
     Shape.NUMBER: [_SENTINEL, 0],
     Shape.NUMBERS: [_SENTINEL],
-    Shape.ENTRIES: [_SENTINEL_ENTRY],
+    Shape.ENTRIES: [_SENTINEL_BYTES],
 }
 
 
@@ -67,8 +67,8 @@ class ColumnReader:
     def add(self, messages: Sequence[bytes]) -> None:
         self._rows += len(messages)
         limits.ENTRIES[self._table].check(self._rows)
-        for start in range(0, len(messages), BLOCK_ROWS):
-            self._add_block(messages[start : start + BLOCK_ROWS])
+        for rows in row_blocks(len(messages)):
+            self._add_block(messages[rows])
 
     def pop_numbers(self, field: str) -> Array:
         """Hand over a column, and let go of its memory."""
@@ -77,28 +77,26 @@ class ColumnReader:
         return column
 
     def pop_lists(self, field: str) -> Ragged:
-        blocks = self._blocks.pop(field, [_NO_LISTS])
-        column: Ragged = blocks[0] if len(blocks) == 1 else Ragged.concatenate(blocks)
-        return column
+        return Ragged.concatenate(self._blocks.pop(field, [_NO_LISTS]))
 
     def _add_block(self, messages: Sequence[bytes]) -> None:
         rows = len(messages)
         joined = schema.parse(self._table, _SEPARATORS[self._table].join([b"", *messages, b""]))
-        seals = np.asarray(joined.seal)
-        if len(seals) != rows + 1 or np.count_nonzero(seals != _SENTINEL):
+        seals = _as_array(joined.seal)
+        if seals.tobytes() != _SENTINEL_BYTES * (rows + 1):
             raise malformed()
 
         for field, shape in schema.TABLES[self._table].items():
             values = getattr(joined, field)
             if shape is Shape.NUMBER:
-                self._blocks[field].append(_last_in_each_row(np.asarray(values), rows))
+                self._blocks[field].append(_last_in_each_row(values, rows))
                 continue
             self._counts[field] += len(values) - len(seals)
             limits.ENTRIES[field].check(self._counts[field])
             if shape is Shape.ENTRIES:
                 lists = self._add_nested(self.nested[field], values, rows)
             else:
-                lists = _split_into_rows(np.asarray(values), _SENTINEL)
+                lists = _split_into_rows(_as_array(values), _SENTINEL)
             if field == "location_id":
                 lists = lists.with_items(_narrowed(lists.items))
             self._blocks[field].append(lists)
@@ -108,16 +106,22 @@ class ColumnReader:
         """Parse only the distinct ones: a few labels recur in most samples."""
         if len(messages) == rows + 1:  # sentinels alone
             return Ragged(_NO_LISTS.items, np.zeros(rows + 1, np.int64))
-        row_of = defaultdict(count(reader._rows).__next__, {_SENTINEL_ENTRY: -1})
+        row_of = defaultdict(count(reader._rows).__next__, {_SENTINEL_BYTES: -1})
         references = np.fromiter(map(row_of.__getitem__, messages[:]), np.int32, len(messages))
         reader.add(list(row_of)[1:])
         return _split_into_rows(references, -1)
 
 
-def _last_in_each_row(values: Array, rows: int) -> Array:
-    if len(values) == 2 * (rows + 1):  # set in no row
+def _as_array(repeated: Any) -> Array:
+    array: Array = repeated.__array__()  # np.asarray gets here too, after costly detours
+    return array
+
+
+def _last_in_each_row(repeated: Any, rows: int) -> Array:
+    if len(repeated) == 2 * (rows + 1):  # separators alone
         return np.zeros(rows, np.uint64)
-    last: Array = values[(values[1:] == _SENTINEL).nonzero()[0]]
+    values = _as_array(repeated)
+    last: Array = values.take((values[1:] == _SENTINEL).nonzero()[0])
     return last
 
 

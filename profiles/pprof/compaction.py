@@ -62,7 +62,7 @@ def _sum_equal_samples(profile: Profile) -> None:
 
 def _drop_zero_samples(profile: Profile) -> None:
     stack, values, labels = profile.samples
-    kept = values.any(axis=1).nonzero()[0]
+    kept = np.flatnonzero(values.any(axis=1))
     if len(kept) < len(values):
         profile.samples = Samples(stack[kept], values[kept], labels[kept])
 

@@ -3,7 +3,7 @@
 import io
 
 import deflate
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_lib
 
 from profiles.pprof import limits
 from profiles.pprof.refusals import refusal
@@ -26,13 +26,13 @@ def inflate(data: bytes) -> bytes:
 def _inflate_layer(data: bytes) -> bytes:
     inflated = io.BytesIO()
     try:
-        with igzip.IGzipFile(fileobj=io.BytesIO(data), mode="rb") as members:
+        with igzip.open(io.BytesIO(data)) as members:  # type: ignore[no-untyped-call]
             while chunk := members.read(_READ_BYTES):
                 inflated.write(chunk)
                 limits.INFLATED.check(inflated.tell())
     except EOFError:
         raise refusal("profile_bad_gzip", "The gzip stream ends early.") from None
-    except (OSError, isal_zlib.error):
+    except (OSError, igzip_lib.IsalError):  # type: ignore[misc]
         raise refusal("profile_bad_gzip", "The gzip stream is damaged.") from None
     return inflated.getvalue()
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from profiles.pprof.ragged import Array, Ragged, running_total
+from profiles.pprof.ragged import Array, Ragged, row_blocks, running_total
 
 Column = Array | Ragged
 
@@ -35,17 +35,15 @@ def _random_weights(count: int) -> Array:
 def _hash_rows(columns: Sequence[Column]) -> Array:
     """The sum of each row's numbers, each times a random weight, modulo 2**64."""
     hashes = np.zeros(len(columns[0]), np.uint64)
-    for column, weights in zip(
-        columns, _random_weights(2 * len(columns)).reshape(-1, 2), strict=True
-    ):
-        if isinstance(column, Ragged):
-            if len(column.items):
-                _add_list_hashes(hashes, column)
-            continue
-        numbers = column.astype(np.uint64)
-        hashes += numbers * weights[0]
-        if column.itemsize == 8:  # a product keeps little of the high bits, so add them again
-            hashes += (numbers >> 32) * weights[1]
+    if flat := [column for column in columns if not isinstance(column, Ragged)]:
+        low_weights, high_weights = _random_weights(2 * len(flat)).reshape(2, -1)
+        for rows in row_blocks(len(hashes)):
+            numbers = np.array([column[rows] for column in flat], np.uint64)
+            # A product keeps little of a number's high bits, so they are added again.
+            hashes[rows] = low_weights @ numbers + high_weights @ (numbers >> 32)
+    for column in columns:
+        if isinstance(column, Ragged) and len(column.items):
+            _add_list_hashes(hashes, column)
     return hashes
 
 
@@ -60,11 +58,11 @@ def _add_list_hashes(hashes: Array, lists: Ragged) -> None:
 
 def _first_with_same_hash(hashes: Array) -> Array | None:
     ordered = np.sort(hashes)  # several times quicker than argsort, and most often enough
-    is_new = np.ones(len(hashes), bool)
-    is_new[1:] = ordered[1:] != ordered[:-1]
-    starts = is_new.nonzero()[0]
-    if len(starts) == len(hashes):
+    differs = ordered[1:] != ordered[:-1]
+    if np.count_nonzero(differs) == len(differs):
         return None
+    is_new = np.concatenate(([True], differs))
+    starts = is_new.nonzero()[0]
     order = hashes.argsort()
     first = np.empty(len(hashes), np.int32)
     first[order] = np.minimum.reduceat(order, starts)[is_new.cumsum() - 1]

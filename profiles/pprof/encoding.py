@@ -7,7 +7,7 @@ import numpy as np
 
 from profiles.pprof import compression, limits, schema, wire
 from profiles.pprof.model import Functions, Labels, Lines, Mappings, Profile, ValueType
-from profiles.pprof.ragged import BLOCK_ROWS, Array, Ragged
+from profiles.pprof.ragged import Array, Ragged, row_blocks
 from profiles.pprof.schema import number_of
 
 _SAMPLE = schema.TABLES["sample"]
@@ -37,9 +37,8 @@ def _chunks(profile: Profile) -> Iterator[bytes | memoryview]:
         for block in table:
             yield block.items.data
     strings = profile.strings + header_strings
-    for start in range(0, len(strings), BLOCK_ROWS):
-        block = schema.MESSAGES["Profile"](string_table=strings[start : start + BLOCK_ROWS])
-        yield block.SerializeToString()
+    for rows in row_blocks(len(strings)):
+        yield schema.MESSAGES["Profile"](string_table=strings[rows]).SerializeToString()
 
 
 def _header(profile: Profile) -> tuple[bytes, list[bytes]]:
@@ -76,55 +75,53 @@ def _header(profile: Profile) -> tuple[bytes, list[bytes]]:
 
 def _samples(profile: Profile) -> Iterator[Ragged]:
     samples = profile.samples
-    if not len(samples.values):
-        return
     for rows, stack in samples.stack.blocks():
-        location_ids = wire.grouped(wire.varints((stack.items[None] + 1).view(np.uint32)), stack)
-        values = wire.varints(samples.values[rows].T.view(np.uint64))
-        yield wire.delimited_field(
+        location_ids = wire.ids(stack)
+        yield wire.messages(
             number_of("sample"),
-            wire.delimited_field(number_of("location_id", _SAMPLE), location_ids),
-            wire.delimited_field(number_of("value", _SAMPLE), values),
+            {wire.tag(number_of("location_id", _SAMPLE), wire.DELIMITED): location_ids.lengths},
+            location_ids,
+            wire.packed_numbers(number_of("value", _SAMPLE), samples.values[rows]),
             *_nested(number_of("label", _SAMPLE), samples.labels[rows], profile.labels),
         )
 
 
 def _locations(profile: Profile) -> Iterator[Ragged]:
     locations = profile.locations
-    if not len(locations.address):
-        return
     ids = _ids(len(locations.address))
     all_lines = profile.lines._replace(function=profile.lines.function + 1)
-    for rows, lines in locations.lines.blocks():
-        numbers = {
-            number_of("id", _LOCATION): ids[rows],
-            number_of("mapping_id", _LOCATION): locations.mapping[rows] + 1,
-            number_of("address", _LOCATION): locations.address[rows],
-            number_of("is_folded", _LOCATION): locations.is_folded[rows],
+    for rows, lists in locations.lines.blocks():
+        columns = {
+            "id": ids[rows],
+            "mapping_id": locations.mapping[rows] + 1,
+            "address": locations.address[rows],
+            "is_folded": locations.is_folded[rows],
         }
-        yield wire.delimited_field(
-            number_of("location"),
-            wire.number_fields(numbers),
-            *_nested(number_of("line", _LOCATION), lines, all_lines),
-        )
+        fields = {wire.tag(number_of(name, _LOCATION)): column for name, column in columns.items()}
+        lines = _nested(number_of("line", _LOCATION), lists, all_lines)
+        yield wire.messages(number_of("location"), fields, *lines)
 
 
-def _nested(number: int, lists: Ragged, table: Labels | Lines) -> Iterator[Ragged]:
-    if len(lists.items):
-        rows = lists.items.astype(np.intp)
-        yield wire.grouped(_messages(number, [column[rows] for column in table]), lists)
+def _nested(number: int, lists: Ragged, table: Labels | Lines) -> list[Ragged]:
+    """The bytes of each list of messages; nothing if all lists are empty."""
+    blocks = [
+        _flat_messages(number, [column.take(rows) for column in table])
+        for rows in (lists.items[block] for block in row_blocks(len(lists.items)))
+    ]
+    return [wire.joined_by_list(Ragged.concatenate(blocks), lists)] if blocks else []
 
 
 def _flat_table(name: str, table: Mappings | Functions) -> Iterator[Ragged]:
     ids = _ids(len(table.filename))
-    for start in range(0, len(ids), BLOCK_ROWS):
-        block = [column[start : start + BLOCK_ROWS] for column in (ids, *table)]
-        yield _messages(number_of(name), block)
+    for rows in row_blocks(len(ids)):
+        yield _flat_messages(number_of(name), [column[rows] for column in (ids, *table)])
 
 
-def _messages(number: int, columns: list[Array]) -> Ragged:
+def _flat_messages(number: int, columns: list[Array]) -> Ragged:
     """The model keeps columns in the order of their field numbers."""
-    return wire.delimited_field(number, wire.number_fields(dict(enumerate(columns, 1))))
+    return wire.messages(
+        number, {wire.tag(field): column for field, column in enumerate(columns, 1)}
+    )
 
 
 def _ids(rows: int) -> Array:

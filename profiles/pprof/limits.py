@@ -35,7 +35,7 @@ FIELDS = Limit(12_000_000, "fields")
 
 # By the name of the repeated field, counted over the whole profile.
 ENTRIES = {
-    "sample_type": Limit(1_000, "sample types"),
+    "sample_type": Limit(256, "sample types"),
     "sample": Limit(MAX_SAMPLES, "samples"),
     "location_id": Limit(64_000_000, "stack frames"),
     "value": Limit(32_000_000, "values"),

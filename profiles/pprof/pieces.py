@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 from profiles.pprof import limits, schema
 from profiles.pprof.refusals import malformed
+from profiles.pprof.wire import DELIMITED, VARINT
 
 PIECE_BYTES = limits.ENTRY.most
 
-_VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 # Other long fields, strings and unknown ones, take no more room when parsed than they do as sent.
 _EXPANDING_FIELDS = {schema.number_of(name) for name in schema.PROFILE if name != "string_table"}
@@ -39,13 +39,13 @@ def _skip_fields(data: bytes, at: int, goal: int) -> tuple[int, int]:
     while at < goal:
         count += 1
         tag, size = data[at], data[at + 1]
-        if tag | size < 0x80 and tag & 7 == _DELIMITED:  # the usual entry, without the calls
+        if tag | size < 0x80 and tag & 7 == DELIMITED:  # the usual entry, without the calls
             at += 2 + size
             continue
         tag, at = _read_varint(data, at)
-        if tag & 7 == _VARINT:
+        if tag & 7 == VARINT:
             _, at = _read_varint(data, at)
-        elif tag & 7 == _DELIMITED:
+        elif tag & 7 == DELIMITED:
             size, at = _read_varint(data, at)
             at += size
             if at > len(data):

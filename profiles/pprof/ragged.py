@@ -9,8 +9,12 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 # Work on long columns goes block by block: the temporaries stay small, and in the CPU's cache.
-BLOCK_ROWS = 1 << 13
+_BLOCK_ROWS = 1 << 13
 _BLOCK_ITEMS = 1 << 17
+
+
+def row_blocks(rows: int) -> list[slice]:
+    return [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
 
 
 def running_total(amounts: Array) -> Array:
@@ -34,7 +38,9 @@ class Ragged:
         return cls(items, running_total(lengths))
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Ragged"]) -> Self:
+    def concatenate(cls, parts: Sequence["Ragged"]) -> "Ragged":
+        if len(parts) == 1:
+            return parts[0]
         items = np.concatenate([part.items for part in parts])
         return cls.from_lengths(items, np.concatenate([part.lengths for part in parts]))
 
@@ -69,12 +75,12 @@ class Ragged:
 
     def blocks(self) -> Iterator[tuple[slice, "Ragged"]]:
         """Views of a few rows at a time, each with the slice that selects it."""
-        if len(self) <= BLOCK_ROWS and len(self.items) <= _BLOCK_ITEMS:
+        if 0 < len(self) <= _BLOCK_ROWS and len(self.items) <= _BLOCK_ITEMS:
             yield slice(None), self
             return
         start = 0
         while start < len(self):
             full = int(self.bounds.searchsorted(self.bounds[start] + _BLOCK_ITEMS))
-            rows = slice(start, min(full, start + BLOCK_ROWS, len(self)))
+            rows = slice(start, min(full, start + _BLOCK_ROWS, len(self)))
             yield rows, self[rows]
             start = rows.stop

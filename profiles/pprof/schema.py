@@ -80,7 +80,7 @@ def _declare() -> descriptor_pb2.FileDescriptorProto:
             if shape is Shape.ENTRIES:
                 field.type = _Field.TYPE_BYTES
             else:
-                field.type = _Field.TYPE_UINT64
+                field.type, field.options.packed = _Field.TYPE_UINT64, True
         message.field.add(
             name="seal", number=_SEAL_NUMBER, label=_Field.LABEL_REPEATED, type=_Field.TYPE_FIXED64
         )

@@ -1,72 +1,126 @@
-"""Writes protobuf's wire format for many messages at once.
+"""Writes protobuf's wire format for many messages at once, as a `Ragged` of bytes with a row each.
 
-Each function returns a `Ragged` of bytes, with one row for each message or part of one.
+Every number in a column is cut into as many groups of seven bits as the largest needs. That makes
+a rectangle of bytes, with a line for each place in the message, and numpy is quick at rectangles.
+The groups that a number does not need are zero, and are dropped as the rectangle is read out.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from profiles.pprof.ragged import Array, Ragged
 
-_DELIMITED = 2
+VARINT, DELIMITED = 0, 2
+
+_SHIFTS = np.arange(0, 64, 7, dtype=np.uint8)[:, None]
+_MORE_FOLLOWS = np.uint8(0x80)
 
 
-def varints(numbers: Array, *, omit_zeros: bool = False) -> Ragged:
-    """Row `i` holds the unsigned `numbers[:, i]`, one after another.
+def tag(number: int, wire_type: int = VARINT) -> int:
+    """Every field of pprof has a number below 16, and so a tag of one byte."""
+    return number << 3 | wire_type
 
-    Every number is cut into as many groups of seven bits as the largest of its kind needs. That
-    makes a rectangle, which numpy is quick at, and the unneeded groups are dropped at the end.
+
+def messages(number: int, fields: Mapping[int, Array], *tails: Ragged) -> Ragged:
+    """Messages as field `number` of another: the `fields`, by tag, then the bytes of the tails.
+
+    A field that is zero has its default, and is left out.
     """
+    numbers = np.array(list(fields.values()), np.uint64)
+    groups, starts = _cut_columns(numbers, lead=1)
+    groups[starts] = (numbers != 0).view(np.uint8) * np.array(list(fields), np.uint8)[:, None]
+    return _delimited(number, groups, [], tails)
+
+
+def packed_numbers(number: int, columns: Array) -> Ragged:
+    """A packed field for each row of `columns`."""
+    groups, starts = _cut_columns(columns.T.view(np.uint64), lead=0)
+    return _delimited(number, groups, starts, [])
+
+
+def ids(rows: Ragged) -> Ragged:
+    """The contents of a packed field for each list of rows. An id is its row plus one."""
+    groups = _cut((rows.items + 1).view(np.uint32))
+    return joined_by_list(Ragged.from_lengths(_read_out(groups), _sizes(groups)), rows)
+
+
+def joined_by_list(encoded: Ragged, lists: Ragged) -> Ragged:
+    """Given the bytes of each item in `lists`, the bytes of each list."""
+    return Ragged(encoded.items, encoded.bounds.take(lists.bounds))
+
+
+def _delimited(number: int, body: Array, kept: list[int], tails: Sequence[Ragged]) -> Ragged:
+    """Put a tag and a length before the body and tails."""
+    body_sizes = _sizes(body, kept)
+    length = _cut(sum((tail.lengths for tail in tails), body_sizes))
+    head = np.empty((1 + len(length) + len(body), len(body_sizes)), np.uint8)
+    head[0] = tag(number, DELIMITED)
+    head[1 : 1 + len(length)] = length
+    head[1 + len(length) :] = body
+    heads = Ragged.from_lengths(
+        _read_out(head, [1, *(1 + len(length) + place for place in kept)]),
+        body_sizes + (2 if len(length) == 1 else 1 + _sizes(length, [0])),
+    )
+    return _interleave([heads, *tails]) if tails else heads
+
+
+def _width(largest: int) -> int:
+    return (largest.bit_length() + 6) // 7 or 1
+
+
+def _cut(numbers: Array) -> Array:
+    return _lowest_groups(numbers >> _SHIFTS[: _width(int(numbers.max(initial=0)))])
+
+
+def _cut_columns(numbers: Array, lead: int) -> tuple[Array, list[int]]:
+    """Cut each of `numbers`, after `lead` spare places. Also gives the place where each starts."""
+    starts: list[int] = []
     sources: list[int] = []
     shifts: list[int] = []
-    for source, largest in enumerate(numbers.max(axis=1, initial=0).tolist()):
-        for shift in range(0, (largest or not omit_zeros).bit_length(), 7):
-            sources.append(source)
-            shifts.append(shift)
-    rest = numbers.take(sources, axis=0)
-    rest >>= np.array(shifts, numbers.dtype)[:, None]
-    groups = rest.astype(np.uint8)
-    groups |= (rest > 0x7F).view(np.uint8) * np.uint8(0x80)  # more follows
-    needed = groups != 0
-    if not omit_zeros:
-        needed[[place for place, shift in enumerate(shifts) if not shift]] = True
-    return Ragged.from_lengths(groups.T.compress(needed.T.ravel()), needed.sum(0, np.int16))
+    for source, largest in enumerate(numbers.max(axis=1).tolist()):
+        width = _width(largest)
+        starts.append(len(sources))
+        sources += [source] * (lead + width)
+        shifts += [*[0] * lead, *range(0, 7 * width, 7)]
+    shifted = numbers.take(sources, axis=0)
+    shifted >>= np.array(shifts, np.uint64)[:, None]
+    return _lowest_groups(shifted), starts
 
 
-def number_fields(columns: Mapping[int, Array]) -> Ragged:
-    """Fields by their number, which is below 16. Zeros are the default, and are left out."""
-    numbers = np.empty((2 * len(columns), len(next(iter(columns.values())))), np.uint64)
-    tags, values = numbers[0::2], numbers[1::2]
-    for row, column in zip(values, columns.values(), strict=True):
-        row[:] = column
-    np.multiply(values != 0, np.array([[number << 3] for number in columns], np.uint64), out=tags)
-    return varints(numbers, omit_zeros=True)
+def _lowest_groups(numbers: Array) -> Array:
+    groups = numbers.astype(np.uint8)
+    groups |= (numbers > 0x7F).view(np.uint8) * _MORE_FOLLOWS
+    return groups
 
 
-def delimited_field(number: int, *parts: Ragged) -> Ragged:
-    """A message or packed list made of the parts, after its tag and length."""
-    lengths = np.empty((len(parts) + 1, len(parts[0])), np.int64)
-    for row, part in zip(lengths[1:], parts, strict=True):
-        np.subtract(part.bounds[1:], part.bounds[:-1], out=row)
-    tag_and_length = np.empty((2, len(parts[0])), np.uint32)
-    tag_and_length[0] = number << 3 | _DELIMITED
-    tag_and_length[1] = lengths[1:].sum(axis=0)
-    head = varints(tag_and_length)
-    lengths[0] = head.lengths
+def _sizes(rectangle: Array, kept: Sequence[int] = ()) -> Array:
+    """How many bytes `_read_out` gives for each message."""
+    needed = rectangle != 0
+    for place in kept:
+        needed[place] = True
+    sizes: Array = np.add.reduce(needed.view(np.uint8), axis=0, dtype=np.uint16)
+    return sizes
 
-    # Mark each byte with the part that it comes from, and pour each part into its places.
-    sources = np.empty(lengths.T.shape, np.uint8)
-    sources[:] = np.arange(len(lengths))
-    source_of_byte = sources.repeat(lengths.T.ravel())
+
+def _read_out(rectangle: Array, kept: Sequence[int] = ()) -> Array:
+    """The bytes, message by message. At the `kept` places a zero is a number, not padding."""
+    padded = rectangle.T.ravel()
+    needed = padded != 0
+    for place in kept:
+        needed[place :: len(rectangle)] = True
+    return padded.compress(needed)
+
+
+def _interleave(parts: Sequence[Ragged]) -> Ragged:
+    """Mark each byte with the part that it comes from, then pour each part into its places."""
+    lengths = np.empty((len(parts[0]), len(parts)), np.int64)
+    sources = np.empty(lengths.shape, np.uint8)
+    for source, part in enumerate(parts):
+        lengths[:, source] = part.lengths
+        sources[:, source] = source
+    source_of_byte = sources.repeat(lengths.ravel())
     joined = np.empty_like(source_of_byte)
-    bounds = 0
-    for source, part in enumerate([head, *parts]):
+    for source, part in enumerate(parts):
         joined[source_of_byte == source] = part.items
-        bounds = bounds + part.bounds
-    return Ragged(joined, bounds)
-
-
-def grouped(encoded: Ragged, lists: Ragged) -> Ragged:
-    """Given a row for each item of `lists`, join those of each list."""
-    return Ragged(encoded.items, encoded.bounds[lists.bounds])
+    return Ragged(joined, sum((part.bounds for part in parts[1:]), parts[0].bounds))
