@@ -1,8 +1,9 @@
 """Which profiles are meant. Repeats of one key mean "or"; different keys mean "and"."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Protocol, Self
+from typing import Protocol, Self, TypedDict, Unpack
 
 from msgspec import Struct
 
@@ -11,6 +12,14 @@ from profiles.metadata import PROFILE_TYPES
 from profiles.times import parse_moment
 
 Texts = str | Sequence[str] | None
+
+
+class SelectorArguments(TypedDict, total=False):
+    targets: Texts
+    types: Texts
+    labels: Texts | Mapping[str, Texts]
+    since: str | None
+    until: str | None
 
 
 class Selectable(Protocol):
@@ -72,6 +81,45 @@ class Selector(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def _covers(self, nanos: int | None) -> bool:
         return (self.since_nanos is None or (nanos is not None and nanos >= self.since_nanos)) and (
             self.until_nanos is None or (nanos is not None and nanos < self.until_nanos)
+        )
+
+
+class SavedSelector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A selector that is kept. Its times stay as typed, so that `7d` always means the last week."""
+
+    targets: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+    labels: dict[str, tuple[str, ...]] = {}
+    since: str | None = None
+    until: str | None = None
+
+    @classmethod
+    def parse(cls, **typed: Unpack[SelectorArguments]) -> Self:
+        selector = Selector.parse(**typed)
+        since, until = (
+            text and str(text).strip() for text in (typed.get("since"), typed.get("until"))
+        )
+        return cls(selector.targets, selector.types, selector.labels, since, until)
+
+    def now(self) -> Selector:
+        return Selector(
+            targets=self.targets,
+            types=self.types,
+            labels=self.labels,
+            since_nanos=parse_moment(self.since) if self.since else None,
+            until_nanos=parse_moment(self.until) if self.until else None,
+        )
+
+    def as_flags(self) -> str:
+        flags = [
+            *(("--target", glob) for glob in self.targets),
+            *(("--type", name) for name in self.types),
+            *(("--label", f"{key}={glob}") for key in self.labels for glob in self.labels[key]),
+            ("--since", self.since),
+            ("--until", self.until),
+        ]
+        return " ".join(
+            f"{flag} {shlex.quote(value)}" for flag, value in flags if value is not None
         )
 
 

@@ -1,54 +1,26 @@
 """Connections. Each is the fold of its edits, so edits made at the same time both apply."""
 
+import itertools
 import re
 import secrets
 from collections.abc import Iterable
 from datetime import datetime
 from typing import cast
 
-from msgspec import UNSET, Struct, UnsetType, field
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from profiles.errors import UsageError
-from profiles.times import now
-from storage import layout
+from profiles.rules import Rules
+from profiles.selector import SavedSelector
+from profiles.times import SECOND, now, to_nanos
+from storage import edits, layout
 from storage.blobs import BlobStore
-from storage.records import read_record, write_record
+from storage.edits import Edit, Install
+from storage.records import DamagedError, read_record, write_record
 
 DEFAULT_DAILY_REQUESTS = 10_000
 
 _EDIT_KEY = re.compile(rf"{layout.CONNECTIONS}([a-z0-9_-]+)/(\d+)-[0-9a-f]+\.json")
-
-
-# An edit that is only half understood could be a rule about what must not be kept, so an
-# unknown kind or field stops the connection instead of being passed over.
-class _Edit(Struct, kw_only=True, tag_field="edit", forbid_unknown_fields=True):
-    at: datetime = field(default_factory=now)
-
-
-class Install(_Edit, tag="install"):
-    project: str
-    reader: str  # the service account's address
-    account: str
-
-
-class Validated(_Edit, tag="validated"):
-    reader: str
-
-
-class Set(_Edit, tag="set"):
-    interval_seconds: float | UnsetType | None = UNSET
-    daily_requests: int | UnsetType = UNSET
-
-
-class Pause(_Edit, tag="pause"):
-    pass
-
-
-class Resume(_Edit, tag="resume"):
-    pass
-
-
-Edit = Install | Validated | Set | Pause | Resume
 
 
 class Connection(Struct, kw_only=True):
@@ -56,9 +28,22 @@ class Connection(Struct, kw_only=True):
     revision: int = 0  # how many edits it has had
     install: Install | None = None  # the one in force
     pending: Install | None = None  # set up, but not yet validated
+    retired: list[Install] = []  # replaced, though their readers may still exist
     paused: bool = False
+    removed: bool = False
+    purged: bool = False
+    cancelled_run: str | None = None
+
     interval_seconds: float | None = None  # None is `auto`
     daily_requests: int = DEFAULT_DAILY_REQUESTS
+    selection: SavedSelector = SavedSelector()
+    rules: Rules = Rules()
+    rules_for_stored: Rules = Rules()  # those that were asked for on stored profiles too
+    retention_seconds: float | None = None
+    expired_before: int = 0  # under an earlier retention; a longer one brings nothing back
+
+    scopes: dict[str, SavedSelector] = {}
+    assignments: set[tuple[str, str]] = set()  # of a repo to a scope
 
     @property
     def shown_install(self) -> Install:
@@ -66,20 +51,68 @@ class Connection(Struct, kw_only=True):
         assert install, "`find` returns no connection without one"
         return install
 
+    def cutoff_nanos(self, at: datetime | None = None) -> int:
+        """Profiles that started before this have expired."""
+        if self.retention_seconds is None:
+            return self.expired_before
+        cutoff = to_nanos(at or now()) - int(self.retention_seconds * SECOND)
+        return max(cutoff, self.expired_before)
+
     def apply(self, edit: Edit) -> None:
         self.revision += 1
         match edit:
             case Install():
                 self.pending = edit
-            case Validated() if self.pending and self.pending.reader == edit.reader:
-                self.install, self.pending = self.pending, None
-            case Set():
-                if edit.interval_seconds is not UNSET:
-                    self.interval_seconds = edit.interval_seconds
-                if edit.daily_requests is not UNSET:
-                    self.daily_requests = edit.daily_requests
-            case Pause() | Resume():
-                self.paused = isinstance(edit, Pause)
+            case edits.Validated() if self.pending and self.pending.reader == edit.reader:
+                self.retired += [self.install] if self.install else []
+                self.install, self.pending, self.assignments = self.pending, None, set()
+            case edits.Set():
+                self._set(edit)
+            case edits.RedactStored():
+                self.rules_for_stored = self.rules
+            case edits.Pause() | edits.Resume():
+                self.paused = isinstance(edit, edits.Pause)
+            case edits.CancelRun():
+                self.cancelled_run = edit.run
+            case edits.AddScope():
+                self.scopes[edit.scope] = edit.selector
+            case edits.RemoveScope():
+                self.scopes.pop(edit.scope, None)
+                self.assignments = {each for each in self.assignments if each[1] != edit.scope}
+            case edits.Assign() if self.install and self.install.reader == edit.reader:
+                if edit.scope in self.scopes:
+                    self.assignments.add((edit.repo, edit.scope))
+            case edits.Unassign():
+                self.assignments.discard((edit.repo, edit.scope))
+            case edits.Remove():
+                self.removed, self.purged = True, self.purged or edit.purge
+
+    def _set(self, edit: edits.Set) -> None:
+        given = {key: value for key, value in structs.asdict(edit).items() if value is not UNSET}
+        self.expired_before = self.cutoff_nanos(edit.at)
+        for name in given.keys() & {"interval_seconds", "daily_requests", "retention_seconds"}:
+            setattr(self, name, given[name])
+        selecting = {name: given[name] for name in given.keys() & SavedSelector.__struct_fields__}
+        self.selection = structs.replace(self.selection, **selecting)
+        self.rules = _changed(self.rules, edit, adding=True)
+        self.rules_for_stored = _changed(self.rules_for_stored, edit, adding=False)
+
+
+def has_expired(start_nanos: int | None, cutoff_nanos: int) -> bool:
+    """A profile with no start time has no age, and is kept."""
+    return start_nanos is not None and start_nanos < cutoff_nanos
+
+
+def _changed(rules: Rules, edit: edits.Set, *, adding: bool) -> Rules:
+    def merge(
+        old: tuple[str, ...], added: tuple[str, ...] | UnsetType, gone: tuple[str, ...] | UnsetType
+    ) -> tuple[str, ...]:
+        return tuple(sorted({*old} - {*(gone or ())} | {*((adding and added) or ())}))
+
+    return Rules(
+        merge(rules.patterns, edit.redact, edit.unredact),
+        merge(rules.dropped_labels, edit.drop_labels, edit.keep_labels),
+    )
 
 
 class Connections:
@@ -94,11 +127,20 @@ class Connections:
             revisions[edit[1]] = revisions.get(edit[1], 0) + 1
         return dict(sorted(revisions.items()))
 
+    def readable(self) -> tuple[list[Connection], dict[str, DamagedError]]:
+        """Every connection; and apart from them the damaged ones, which must hide no other."""
+        keys = itertools.groupby(self._edit_keys(layout.CONNECTIONS), key=lambda edit: edit[1])
+        connections, damaged = [], {}
+        for name, its_keys in keys:
+            try:
+                connections.append(self._fold(name, its_keys))
+            except DamagedError as error:
+                damaged[name] = error
+        return sorted(filter(None, connections), key=lambda each: each.name), damaged
+
     def find(self, name: str) -> Connection | None:
-        connection = Connection(name=layout.parse_name(name))
-        for edit in self._edit_keys(layout.edits(connection.name)):
-            connection.apply(self._read(edit[0]))
-        return connection if connection.install or connection.pending else None
+        name = layout.parse_name(name)
+        return self._fold(name, self._edit_keys(layout.edits(name)))
 
     def get(self, name: str) -> Connection:
         if connection := self.find(name):
@@ -116,6 +158,12 @@ class Connections:
         sequence = 1 + max((int(edit[2]) for edit in self._edit_keys(folder)), default=0)
         write_record(self._store, f"{folder}{sequence:08}-{secrets.token_hex(6)}.json", edit)
         return self.get(name)
+
+    def _fold(self, name: str, keys: Iterable[re.Match[str]]) -> Connection | None:
+        connection = Connection(name=name)
+        for key in keys:
+            connection.apply(self._read(key[0]))
+        return connection if connection.install or connection.pending else None
 
     def _edit_keys(self, folder: str) -> Iterable[re.Match[str]]:
         return filter(None, map(_EDIT_KEY.fullmatch, self._store.keys(folder)))

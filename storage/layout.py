@@ -9,6 +9,7 @@ FORMAT = "format.json"
 CONNECTIONS = "connections/"
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")
+_REPO = re.compile(r"[a-z0-9][a-z0-9._/-]{0,199}")
 
 
 def parse_name(text: object, what: str = "connection") -> str:
@@ -21,6 +22,18 @@ def parse_name(text: object, what: str = "connection") -> str:
             "Use up to 63 letters, digits, '-' and '_', starting with a letter or digit.",
         )
     return name
+
+
+def parse_repo(text: object) -> str:
+    """Such as `shop` or `acme/shop`. It is never part of a key."""
+    repo = text.strip().lower().removesuffix(".git") if isinstance(text, str) else ""
+    if not _REPO.fullmatch(repo):
+        raise UsageError(
+            "bad_name",
+            f"{text!r} is not a valid repo name.",
+            "Use letters, digits and . _ - /, such as acme/shop.",
+        )
+    return repo
 
 
 def edits(connection: str) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 
 from cloudprofiler.errors import InvalidArgumentError
 from profiles.errors import ProfsyncError
-from storage.connections import Install, Validated
+from storage.edits import Install, Validated
 from storage.problems import Problem
 from storage.requests import Request, Result
 from sync.budget import Budget

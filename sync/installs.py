@@ -5,7 +5,8 @@ from msgspec import Struct
 from cloudprofiler.setup import new_reader, parse_principal, parse_project_id, setup_script
 from profiles.errors import UsageError
 from storage.archive import Archive
-from storage.connections import Connection, Install
+from storage.connections import Connection
+from storage.edits import Install
 from storage.layout import parse_name
 
 

@@ -6,7 +6,8 @@ import msgspec
 import structlog
 
 from profiles.times import now
-from storage.connections import Connection, Install
+from storage.connections import Connection
+from storage.edits import Install
 from storage.problems import Problem
 from storage.requests import Request, result_of
 from storage.runs import Run, RunState

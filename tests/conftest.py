@@ -1,5 +1,7 @@
+import contextlib
 import os
 import uuid
+from unittest import mock
 
 import pytest
 
@@ -32,8 +34,13 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session")
-def shared_google():
-    with Emulator() as google:
+def shared_google(tmp_path_factory):
+    # With no other roots to load, each TLS handshake is many times quicker.
+    no_roots = tmp_path_factory.mktemp("roots") / "none.pem"
+    no_roots.touch()
+    with contextlib.ExitStack() as running:
+        with mock.patch.dict(os.environ, REQUESTS_CA_BUNDLE=str(no_roots)):
+            google = running.enter_context(Emulator())
         yield google
 
 

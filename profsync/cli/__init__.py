@@ -6,7 +6,7 @@ import sys
 import typer
 
 from profiles.errors import ProfsyncError
-from profsync.cli import connections, demo, emulator, files, reading, syncing
+from profsync.cli import connections, demo, emulator, files, reading, status, syncing
 from profsync.cli.output import Exit, exit_code, print_error
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(syncing.sync)
 app.command()(syncing.resync)
-app.command()(reading.status)
+app.command()(status.status)
 app.command()(reading.ls)
 app.command()(files.normalize)
 app.command()(emulator.emulator)

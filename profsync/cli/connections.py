@@ -11,7 +11,7 @@ from profsync.cli.options import Json, Name
 from profsync.cli.output import note, print_json, print_table
 
 if TYPE_CHECKING:
-    from storage.connections import Edit
+    from storage.edits import Edit
 
 app = Typer(help="Connect Google Cloud projects.", no_args_is_help=True)
 
@@ -75,7 +75,7 @@ def set_(
     """Change how often a connection syncs, or its budget."""
     from msgspec import UNSET
 
-    from storage.connections import Set
+    from storage.edits import Set
     from sync.schedule import parse_interval
 
     if interval is None and daily_requests is None:
@@ -89,7 +89,7 @@ def set_(
 @app.command()
 def pause(name: Name) -> None:
     """Stop syncing a connection. Google still forgets its profiles after 30 days."""
-    from storage.connections import Pause
+    from storage.edits import Pause
 
     _edit(name, Pause(), "paused")
 
@@ -97,7 +97,7 @@ def pause(name: Name) -> None:
 @app.command()
 def resume(name: Name) -> None:
     """Sync a paused connection again, or end its wait for quota."""
-    from storage.connections import Resume
+    from storage.edits import Resume
 
     _edit(name, Resume(), "resumed")
 

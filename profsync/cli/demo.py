@@ -15,7 +15,7 @@ from profiles.errors import ProfsyncError, UsageError
 from profiles.times import to_nanos
 from profsync.cli.context import archive_at, control_of, load_settings
 from profsync.cli.output import note, plain
-from profsync.cli.reading import print_statuses
+from profsync.cli.status import print_statuses
 from profsync.cli.syncing import describe
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def _sync_from_emulator(archive: "Archive", folder: Path) -> None:
     from cloudprofiler.emulator import Emulator, synthetic_projects
     from profsync.cli.progress import follow_with_progress
     from profsync.control import Ticket
-    from storage.connections import Pause, Resume
+    from storage.edits import Pause, Resume
     from sync.installs import set_up
     from worker.settings import Settings
 
@@ -91,11 +91,11 @@ def _sync_from_emulator(archive: "Archive", folder: Path) -> None:
 
 def _suggestions(archive: "Archive", folder: Path) -> list[str]:
     from profiles.selector import Selector
-    from storage.reader import find_profiles
+    from storage.reader import Reader
 
     program = "profsync" if shutil.which("profsync") else os.path.relpath(sys.argv[0])
-    *_, newest = find_profiles(
-        archive, "demo-shop", Selector(targets=("checkout",), types=("cpu",))
+    *_, newest = Reader.of_connection(archive, "demo-shop").rows(
+        Selector(targets=("checkout",), types=("cpu",))
     )
     return [
         f"{program} status",

@@ -4,7 +4,8 @@ import msgspec
 import pytest
 
 from profiles.times import now
-from storage.connections import Connections, Install, Pause, Set, Validated
+from storage.connections import Connections
+from storage.edits import Install, Pause, Set, Validated
 from storage.records import DamagedError
 from storage.requests import Request, Requests, Result
 from storage.runs import Run, RunLog

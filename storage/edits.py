@@ -1,0 +1,98 @@
+"""The edits that make up a connection."""
+
+from datetime import datetime
+
+from msgspec import UNSET, Struct, UnsetType, field
+
+from profiles.selector import SavedSelector
+from profiles.times import now
+
+
+# An edit that is only half understood could be a rule about what must not be kept, so an
+# unknown kind or field stops the connection instead of being passed over.
+class _Edit(Struct, kw_only=True, tag_field="edit", forbid_unknown_fields=True):
+    at: datetime = field(default_factory=now)
+
+
+class Install(_Edit, tag="install"):
+    project: str
+    reader: str  # the service account's address
+    account: str
+
+
+class Validated(_Edit, tag="validated"):
+    reader: str
+
+
+class Set(_Edit, tag="set"):
+    """Holds only what changes, so that it undoes no other person's edit."""
+
+    interval_seconds: float | UnsetType | None = UNSET
+    daily_requests: int | UnsetType = UNSET
+    retention_seconds: float | UnsetType | None = UNSET
+    targets: tuple[str, ...] | UnsetType = UNSET
+    types: tuple[str, ...] | UnsetType = UNSET
+    labels: dict[str, tuple[str, ...]] | UnsetType = UNSET
+    since: str | UnsetType | None = UNSET
+    until: str | UnsetType | None = UNSET
+    # Rules are added and removed one by one: replacing the list could drop a colleague's.
+    redact: tuple[str, ...] | UnsetType = UNSET
+    unredact: tuple[str, ...] | UnsetType = UNSET
+    drop_labels: tuple[str, ...] | UnsetType = UNSET
+    keep_labels: tuple[str, ...] | UnsetType = UNSET
+
+
+class RedactStored(_Edit, tag="redact_stored"):
+    """Asks that the rules now in force be applied to what is stored."""
+
+
+class Pause(_Edit, tag="pause"):
+    pass
+
+
+class Resume(_Edit, tag="resume"):
+    pass
+
+
+class CancelRun(_Edit, tag="cancel_run"):
+    run: str
+
+
+class AddScope(_Edit, tag="add_scope"):
+    scope: str
+    selector: SavedSelector
+
+
+class RemoveScope(_Edit, tag="remove_scope"):
+    scope: str
+
+
+class Assign(_Edit, tag="assign"):
+    repo: str
+    scope: str
+    reader: str  # so that it cannot slip past a new install that validates at the same moment
+
+
+class Unassign(_Edit, tag="unassign"):
+    repo: str
+    scope: str
+
+
+class Remove(_Edit, tag="remove"):
+    purge: bool
+
+
+Edit = (
+    Install
+    | Validated
+    | Set
+    | RedactStored
+    | Pause
+    | Resume
+    | CancelRun
+    | AddScope
+    | RemoveScope
+    | Assign
+    | Unassign
+    | Remove
+)
