@@ -87,28 +87,29 @@ class ColumnReader:
             raise malformed()
 
         for field, shape in schema.TABLES[self._table].items():
-            values = getattr(joined, field)
-            if shape is Shape.NUMBER:
-                self._blocks[field].append(_last_in_each_row(values, rows))
-                continue
-            self._counts[field] += len(values) - len(seals)
-            limits.ENTRIES[field].check(self._counts[field])
-            if shape is Shape.ENTRIES:
-                lists = self._add_nested(self.nested[field], values, rows)
-            else:
-                lists = _split_into_rows(_as_array(values), _SENTINEL)
-            if field == "location_id":
-                lists = lists.with_items(_narrowed(lists.items))
-            self._blocks[field].append(lists)
+            column = self._read_column(field, shape, getattr(joined, field), rows)
+            if len(column) != rows:  # a value equal to the sentinel, against all odds
+                raise malformed()
+            self._blocks[field].append(column)
 
-    @staticmethod
-    def _add_nested(reader: "ColumnReader", messages: Sequence[bytes], rows: int) -> Ragged:
-        """Parse only the distinct ones: a few labels recur in most samples."""
-        if len(messages) == rows + 1:  # sentinels alone
-            return Ragged(_NO_LISTS.items, np.zeros(rows + 1, np.int64))
-        row_of = defaultdict(count(reader._rows).__next__, {_SENTINEL_BYTES: -1})
-        references = np.fromiter(map(row_of.__getitem__, messages[:]), np.int32, len(messages))
-        reader.add(list(row_of)[1:])
+    def _read_column(self, field: str, shape: Shape, repeated: Any, rows: int) -> Array | Ragged:
+        if shape is Shape.NUMBER:
+            return _last_in_each_row(repeated, rows)
+        items = len(repeated) - (rows + 1)
+        self._counts[field] += items
+        limits.ENTRIES[field].check(self._counts[field])
+        if shape is Shape.ENTRIES:
+            if not items:
+                return Ragged(_NO_LISTS.items, np.zeros(rows + 1, np.int64))
+            return self.nested[field]._add_distinct(repeated[:])
+        lists = _split_into_rows(_as_array(repeated), _SENTINEL)
+        return lists.with_items(_narrowed(lists.items)) if field == "location_id" else lists
+
+    def _add_distinct(self, messages: list[bytes]) -> Ragged:
+        """Parse each message once, for a few labels recur in most samples; give back their rows."""
+        row_of = defaultdict(count(self._rows).__next__, {_SENTINEL_BYTES: -1})
+        references = np.fromiter(map(row_of.__getitem__, messages), np.int32, len(messages))
+        self.add(list(row_of)[1:])
         return _split_into_rows(references, -1)
 
 

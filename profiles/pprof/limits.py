@@ -31,7 +31,7 @@ INFLATED = Limit(MAX_INFLATED_BYTES, "inflated", in_bytes=True)
 ENTRY = Limit(4 * MIB, "for one sample, location or other entry", in_bytes=True)
 INVALID_TEXT = Limit(4 * MIB, "of strings that are not UTF-8", in_bytes=True)
 HEADER_TEXT = Limit(16 * MIB, "of comments and type names", in_bytes=True)
-FIELDS = Limit(12_000_000, "fields")
+OTHER_FIELDS = Limit(200_000, "fields outside its tables")
 
 # By the name of the repeated field, counted over the whole profile.
 ENTRIES = {
