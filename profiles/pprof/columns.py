@@ -57,7 +57,7 @@ class ColumnReader:
         self._table = table
         self._rows = 0
         self._counts: Counter[str] = Counter()
-        self._blocks: defaultdict[str, list[Any]] = defaultdict(list)
+        self._columns: dict[str, Any] = {}
         self.nested = {
             field: ColumnReader(field)
             for field, shape in schema.TABLES[table].items()
@@ -72,12 +72,12 @@ class ColumnReader:
 
     def pop_numbers(self, field: str) -> Array:
         """Hand over a column, and let go of its memory."""
-        blocks = self._blocks.pop(field, [_NO_NUMBERS])
-        column: Array = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        column: Array = self._columns.pop(field, _NO_NUMBERS)
         return column
 
     def pop_lists(self, field: str) -> Ragged:
-        return Ragged.concatenate(self._blocks.pop(field, [_NO_LISTS]))
+        column: Ragged = self._columns.pop(field, _NO_LISTS)
+        return column
 
     def _add_block(self, messages: Sequence[bytes]) -> None:
         rows = len(messages)
@@ -90,7 +90,8 @@ class ColumnReader:
             column = self._read_column(field, shape, getattr(joined, field), rows)
             if len(column) != rows:  # a value equal to the sentinel, against all odds
                 raise malformed()
-            self._blocks[field].append(column)
+            earlier = self._columns.get(field)
+            self._columns[field] = column if earlier is None else _extended(earlier, column)
 
     def _read_column(self, field: str, shape: Shape, repeated: Any, rows: int) -> Array | Ragged:
         if shape is Shape.NUMBER:
@@ -100,7 +101,7 @@ class ColumnReader:
         limits.ENTRIES[field].check(self._counts[field])
         if shape is Shape.ENTRIES:
             if not items:
-                return Ragged(_NO_LISTS.items, np.zeros(rows + 1, np.int64))
+                return Ragged(np.zeros(0, np.int32), np.zeros(rows + 1, np.int64))
             return self.nested[field]._add_distinct(repeated[:])
         lists = _split_into_rows(_as_array(repeated), _SENTINEL)
         return lists.with_items(_narrowed(lists.items)) if field == "location_id" else lists
@@ -130,6 +131,21 @@ def _split_into_rows(values: Array, sentinel: int) -> Ragged:
     is_sentinel = values == sentinel
     sentinels = is_sentinel.nonzero()[0]
     return Ragged(values[~is_sentinel], sentinels - np.arange(len(sentinels)))
+
+
+def _extended(column: Any, block: Any) -> Any:
+    """Grow a column in place.
+
+    Joining all blocks at the end would take twice the memory, and the heap would keep it.
+    """
+    if isinstance(column, Ragged):
+        bounds = _extended(column.bounds, block.bounds[1:] + len(column.items))
+        return Ragged(_extended(column.items, block.items), bounds)
+    column = column.astype(np.promote_types(column.dtype, block.dtype), copy=False)
+    start = len(column)
+    column.resize(start + len(block), refcheck=False)
+    column[start:] = block
+    return column
 
 
 def _narrowed(ids: Array) -> Array:

@@ -37,6 +37,7 @@ def _inflate_layer(data: bytes) -> bytes:
     return inflated.getvalue()
 
 
-def compress(data: bytes | bytearray) -> bytes:
+def compress(data: bytearray) -> bytearray:
     """Gzip with no name or time in the header, so that equal input gives equal bytes."""
-    return bytes(deflate.gzip_compress(data, _LEVEL))
+    compressed: bytearray = deflate.gzip_compress(data, _LEVEL)
+    return compressed

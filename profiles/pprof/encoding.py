@@ -16,13 +16,17 @@ _LOCATION = schema.TABLES["location"]
 
 def encode(profile: Profile) -> bytes:
     """Write the profile as it is. What `decode` would refuse for its size is refused here."""
+    data = compression.compress(_serialize(profile))
+    limits.SENT.check(len(data))
+    return bytes(data)
+
+
+def _serialize(profile: Profile) -> bytearray:
     plain = bytearray()
     for chunk in _chunks(profile):
         plain += chunk
         limits.INFLATED.check(len(plain))
-    data = compression.compress(plain)
-    limits.SENT.check(len(data))
-    return data
+    return plain
 
 
 def _chunks(profile: Profile) -> Iterator[bytes | memoryview]:
