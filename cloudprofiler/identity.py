@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import google.auth
 import requests
-from google.auth import exceptions, impersonated_credentials
+from google.auth import aws, exceptions, impersonated_credentials
 from google.auth.credentials import Credentials
 from google.auth.transport.requests import AuthorizedSession, Request
 
@@ -21,7 +21,7 @@ _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 def fleet_credentials() -> Credentials:
     """Application Default Credentials."""
     try:
-        credentials, _ = google.auth.default()
+        credentials, _ = google.auth.default()  # with scopes, it would call Google for a project id
     except (exceptions.GoogleAuthError, OSError, ValueError, TypeError, AttributeError):
         if path := os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
             # People do paste the file's contents here, and those must not be printed.
@@ -37,6 +37,10 @@ def fleet_credentials() -> Credentials:
                 "`gcloud auth application-default login`."
             )
         raise UsageError("no_google_credentials", cause, fix) from None
+    if isinstance(credentials, aws.Credentials):
+        from cloudprofiler.aws import with_boto3_credentials  # boto3 is slow to import
+
+        return with_boto3_credentials(credentials)
     return credentials
 
 

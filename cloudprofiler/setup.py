@@ -1,20 +1,25 @@
 """What a project's admin runs to let the fleet read its profiles."""
 
+import json
 import re
 import secrets
 import shlex
+from typing import Literal
 
 from profiles.errors import UsageError
+
+Format = Literal["shell", "terraform"]
 
 _PROJECT_ID = re.compile(r"(?:[a-z0-9][a-z0-9.-]{0,61}\.[a-z]{2,}:)?[a-z][a-z0-9-]{0,28}[a-z0-9]")
 _PRINCIPAL = re.compile(
     r"principal://iam\.googleapis\.com/[!-~]+|(?:serviceAccount|user):[!-~]+@[a-zA-Z0-9.-]+"
 )
 
-_SCRIPT = """\
-#!/usr/bin/env bash
+_ROLE = "profsyncReader"
+
+_HEADING = """\
 # Lets profsync read this project's Cloud Profiler profiles. No key is created.
-# Check these, then save this file and run it with bash in Cloud Shell. It is safe to run twice.
+# {instruction}
 #
 #   Project:     {project}
 #   Account:     {account} (connection {connection})
@@ -23,12 +28,17 @@ _SCRIPT = """\
 #   Used by:     {principal}
 #
 # profsync will be able to read the profiles' stacks, function and file names, build ids and labels.
+"""
+
+_SHELL = """\
+#!/usr/bin/env bash
+{heading}\
 set -euo pipefail
 
 project={project}
 reader={reader}
 fleet={quoted_principal}
-role=profsyncReader
+role={role}
 
 in_project() {{ gcloud "$@" --project="$project" --quiet; }}
 
@@ -64,6 +74,45 @@ patiently in_project iam service-accounts add-iam-policy-binding "$reader" \\
 echo "Done. Next: profsync connection validate {connection} --wait 10m"
 """
 
+# The role's id is the reader's own here, since Terraform cannot create one that exists.
+_TERRAFORM = """\
+{heading}
+resource "google_project_service" "{id}" {{
+  for_each = toset(["cloudprofiler", "cloudresourcemanager", "iam", "iamcredentials", "sts"])
+
+  project            = "{project}"
+  service            = "${{each.key}}.googleapis.com"
+  disable_on_destroy = false
+}}
+
+resource "google_service_account" "{id}" {{
+  project      = "{project}"
+  account_id   = "{reader_id}"
+  display_name = "profsync reader"
+  depends_on   = [google_project_service.{id}]
+}}
+
+resource "google_project_iam_custom_role" "{id}" {{
+  project     = "{project}"
+  role_id     = "{id}"
+  title       = "profsync reader"
+  permissions = ["cloudprofiler.profiles.list"]
+  depends_on  = [google_project_service.{id}]
+}}
+
+resource "google_project_iam_member" "{id}" {{
+  project = "{project}"
+  role    = google_project_iam_custom_role.{id}.name
+  member  = google_service_account.{id}.member
+}}
+
+resource "google_service_account_iam_member" "{id}" {{
+  service_account_id = google_service_account.{id}.name
+  role               = "{impersonation_role}"
+  member             = {quoted_principal}
+}}
+"""
+
 
 def parse_project_id(text: str) -> str:
     project = text.strip().removeprefix("projects/")
@@ -96,17 +145,36 @@ def new_reader(project: str) -> str:
 
 
 def setup_script(
-    *, connection: str, account: str, project: str, reader: str, principal: str
+    *, connection: str, account: str, project: str, reader: str, principal: str, format: Format
 ) -> str:
-    """Takes parsed values only. Of those, just the principal can hold shell syntax."""
+    """Takes parsed values only. Of those, just the principal can hold either language's syntax."""
+    if format == "terraform":
+        template, instruction = _TERRAFORM, "Check these, then apply this with the google provider."
+        quoted = json.dumps(principal).replace("${", "$${").replace("%{", "%%{")
+    else:
+        template, quoted = _SHELL, shlex.quote(principal)
+        instruction = "Check these, then save this and run it with bash. It is safe to run twice."
     federated = principal.startswith("principal:")
-    role = "workloadIdentityUser" if federated else "serviceAccountTokenCreator"
-    return _SCRIPT.format(
-        connection=connection,
-        account=account,
-        project=project,
-        reader=reader,
-        principal=principal,
-        quoted_principal=shlex.quote(principal),
-        impersonation_role=f"roles/iam.{role}",
+    grant = "workloadIdentityUser" if federated else "serviceAccountTokenCreator"
+    reader_id = reader.partition("@")[0]
+    facts = {"connection": connection, "project": project, "reader": reader}
+    return template.format(
+        heading=_HEADING.format(
+            instruction=instruction, account=account, principal=principal, **facts
+        ),
+        quoted_principal=quoted,
+        impersonation_role=f"roles/iam.{grant}",
+        role=_ROLE,
+        reader_id=reader_id,
+        id=reader_id.replace("-", "_"),
+        **facts,
     )
+
+
+def revoke_commands(project: str, reader: str) -> list[str]:
+    """For a reader that the script made. The role stays, since other readers may have it."""
+    return [
+        f"gcloud projects remove-iam-policy-binding {project} --member=serviceAccount:{reader} "
+        f"--role=projects/{project}/roles/{_ROLE} --condition=None",
+        f"gcloud iam service-accounts delete {reader} --project={project}",
+    ]

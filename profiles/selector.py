@@ -60,8 +60,8 @@ class Selector(Struct, frozen=True, kw_only=True, omit_defaults=True):
                 "Make until the later one; a date means that day's first instant, in UTC.",
             )
         return cls(
-            targets=_texts(targets, "targets"),
-            types=tuple(map(_profile_type, _texts(types, "types"))),
+            targets=parse_texts(targets, "targets"),
+            types=tuple(map(_profile_type, parse_texts(types, "types"))),
             labels=_label_globs(labels),
             since_nanos=since_nanos,
             until_nanos=until_nanos,
@@ -127,7 +127,7 @@ def _any_glob(text: str, globs: Iterable[str]) -> bool:
     return any(text == glob or fnmatchcase(text, glob) for glob in globs)
 
 
-def _texts(given: object, what: str) -> tuple[str, ...]:
+def parse_texts(given: object, what: str) -> tuple[str, ...]:
     items = [] if given is None else [given] if isinstance(given, str) else given
     if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
         raise UsageError(
@@ -149,9 +149,9 @@ def _profile_type(text: str) -> str:
 
 def _label_globs(given: Texts | Mapping[str, Texts]) -> dict[str, tuple[str, ...]]:
     if isinstance(given, Mapping):
-        return {key.strip(): _texts(globs, f"Label {key!r}") for key, globs in given.items()}
+        return {key.strip(): parse_texts(globs, f"Label {key!r}") for key, globs in given.items()}
     globs: dict[str, tuple[str, ...]] = {}
-    for text in _texts(given, "labels"):
+    for text in parse_texts(given, "labels"):
         key, equals, glob = (part.strip() for part in text.partition("="))
         if not key or not equals:
             raise UsageError(

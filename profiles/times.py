@@ -69,6 +69,13 @@ def parse_duration(text: str) -> float:
     return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in amounts)
 
 
+def format_duration(seconds: float) -> str:
+    for unit in "dhm":
+        if seconds % _UNIT_SECONDS[unit] == 0:
+            return f"{seconds // _UNIT_SECONDS[unit]:.0f}{unit}"
+    return f"{seconds:g}s"
+
+
 def parse_moment(text: str) -> int:
     """A date, an RFC 3339 time, or an age such as `7d`."""
     typed = text.strip()

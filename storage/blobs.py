@@ -1,14 +1,30 @@
 """What profsync asks of a blob store."""
 
-from typing import Protocol
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple, Protocol, TypeVar
 
-from profiles.errors import TransientError
+from profiles.errors import NeedsPersonError, TransientError
 
 PARALLEL_WRITES = 16
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 
 class StoreUnavailableError(TransientError):
     """The store did not answer, or asked us to slow down."""
+
+
+class ArchivedError(NeedsPersonError):
+    """The object is there, but in a storage class that has to be restored before a read."""
+
+
+class Stored(NamedTuple):
+    key: str
+    size: int
+    modified: float  # seconds since the epoch, by the store's clock
 
 
 class BlobStore(Protocol):
@@ -23,5 +39,26 @@ class BlobStore(Protocol):
     def delete(self, key: str) -> None:
         """An absent key is no error."""
 
+    def objects(self, folder: str, limit: int | None = None) -> list[Stored]:
+        """The first objects at any depth below `folder`, which ends in a slash, in key order."""
+
     def keys(self, folder: str, limit: int | None = None) -> list[str]:
-        """The first keys at any depth below `folder`, which ends in a slash, in order."""
+        return [each.key for each in self.objects(folder, limit)]
+
+
+def delete_all(store: BlobStore, keys: Iterable[str]) -> None:
+    """One request each: not every store takes the batch request as boto3 sends it."""
+    for _ in in_parallel(store.delete, keys):
+        pass
+
+
+def in_parallel(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
+    """Like `map`, hiding the store's latency, with a bounded number of answers in hand."""
+    with ThreadPoolExecutor(PARALLEL_WRITES, "store") as pool:
+        started: deque[Future[Answer]] = deque()
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) > PARALLEL_WRITES:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()

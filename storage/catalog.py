@@ -3,9 +3,10 @@
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -16,15 +17,21 @@ import pyarrow.parquet as pq
 from profiles.errors import TransientError
 from profiles.times import DAY, day_of
 from storage import layout
-from storage.blobs import BlobStore
+from storage.blobs import BlobStore, delete_all
 from storage.records import DamagedError
 from storage.rows import SCHEMA, Row, current_rows, has_status, to_table
 
 Answer = TypeVar("Answer")
 
+UNDATED = day_of(None)
+
 # Bounds compaction's memory. What is left over waits for its next pass.
 _SPANNING_FILES_PER_PASS = 200
 _FILE_NAME = re.compile(r".*/([\d-]{10})_([\d-]{10})_s(\d+)-q(\d+)-m(\d+)_[0-9a-f]+\.parquet")
+
+
+class DamagedCatalogError(DamagedError):
+    """A repair can mend this: the blobs hold all that the file said of them."""
 
 
 class Counts(NamedTuple):
@@ -45,6 +52,7 @@ class CatalogFile(NamedTuple):
     first_day: date
     last_day: date
     counts: Counts
+    version: tuple[int, float]  # it changes only if the file is damaged or restored
 
     @property
     def spans_days(self) -> bool:
@@ -62,7 +70,8 @@ class _Day:
 
 
 class Catalog:
-    def __init__(self, store: BlobStore, connection: str) -> None:
+    def __init__(self, store: BlobStore, connection: str, ignored: Collection[str] = ()) -> None:
+        self._ignored = ignored
         self.connection = connection
         self._store = store
         self._folder = layout.catalog(connection)
@@ -72,16 +81,27 @@ class Catalog:
             self._write(current_rows([to_table(rows)]))
 
     def files(self) -> list[CatalogFile]:
-        names = filter(None, map(_FILE_NAME.fullmatch, self._store.keys(self._folder)))
         return [
             CatalogFile(
-                name[0],
+                stored.key,
                 date.fromisoformat(name[1]),
                 date.fromisoformat(name[2]),
                 Counts(*map(int, name.group(3, 4, 5))),
+                (stored.size, stored.modified),
             )
-            for name in names
+            for stored in self._store.objects(self._folder)
+            if (name := _FILE_NAME.fullmatch(stored.key)) and stored.key not in self._ignored
         ]
+
+    def damaged_files(self) -> list[str]:
+        def check(file: CatalogFile) -> str | None:
+            try:
+                self.read(file)
+            except DamagedCatalogError:
+                return file.key
+            return None
+
+        return listing_again(lambda: list(filter(None, map(check, self.files()))))
 
     def read(self, file: CatalogFile, columns: Sequence[str] = SCHEMA.names) -> pa.Table:
         """Raises FileNotFoundError once a compaction has merged the file into another."""
@@ -89,12 +109,14 @@ class Catalog:
         try:
             parquet = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
             table = parquet.read(columns=list(columns), use_threads=False)
+            if len(table) != sum(file.counts):
+                raise ValueError("not the rows that its name promises")
             return table.cast(pa.schema([SCHEMA.field(name) for name in columns]))
         except (pa.ArrowException, OSError, ValueError):
-            raise DamagedError(
+            raise DamagedCatalogError(
                 "damaged_catalog",
                 f"The catalog file {file.key} is damaged.",
-                "Restore it from a backup, or move it away and sync again.",
+                f"Run `profsync verify {self.connection} --repair`.",
             ) from None
 
     def days(self, first: date = date.min, last: date = date.max) -> Iterator[pa.Table]:
@@ -111,10 +133,21 @@ class Catalog:
                 continue
             return
 
-    def counts(self) -> Counts:
+    def counts(self, cutoff_nanos: int = 0) -> Counts:
+        """Of the profiles that have not expired."""
+
+        def count_day(day: date, sources: _Day) -> Counts:
+            if UNDATED < day < day_of(cutoff_nanos):
+                return Counts()
+            if sources.is_compact and not (cutoff_nanos and day == day_of(cutoff_nanos)):
+                return sources.files[0].counts
+            table = self._merge(sources)
+            return Counts.of(
+                table if day == UNDATED else table.filter(_start_nanos(table) >= cutoff_nanos)
+            )
+
         def count() -> Counts:
-            days = self._by_day(self._stable_files()).values()
-            each = [d.files[0].counts if d.is_compact else Counts.of(self._merge(d)) for d in days]
+            each = [count_day(*item) for item in self._by_day(self._stable_files()).items()]
             return Counts(*map(sum, zip(*each, strict=True)))
 
         return listing_again(count)
@@ -126,13 +159,15 @@ class Catalog:
 
     def compact(self) -> None:
         """Leaves one file a day. Safe beside writers, readers and other compactions."""
-        while listing_again(self._compact_some):
+        while listing_again(partial(self._compact_some, _SPANNING_FILES_PER_PASS)):
             pass
+        # A slow pass may have written back rows that a redaction had meanwhile replaced.
+        listing_again(partial(self._compact_some, 0))
 
-    def _compact_some(self) -> bool:
+    def _compact_some(self, spanning_files: int) -> bool:
         files = self.files()
         spanning = [file for file in files if file.spans_days]
-        taken = spanning[:_SPANNING_FILES_PER_PASS]
+        taken = spanning[:spanning_files]
         for day in self._by_day(taken + [f for f in files if not f.spans_days]).values():
             if not day.is_compact:
                 self._write(self._merge(day))
@@ -176,8 +211,7 @@ class Catalog:
         self._store.put(key, sink.getvalue().to_pybytes())
 
     def _delete(self, files: Iterable[CatalogFile]) -> None:
-        for file in files:
-            self._store.delete(file.key)
+        delete_all(self._store, (file.key for file in files))
 
 
 def listing_again(attempt: Callable[[], Answer]) -> Answer:

@@ -4,10 +4,9 @@ import itertools
 import re
 import secrets
 from collections.abc import Iterable
-from datetime import datetime
 from typing import cast
 
-from msgspec import UNSET, Struct, UnsetType, structs
+from msgspec import UNSET, Struct, structs
 
 from profiles.errors import UsageError
 from profiles.rules import Rules
@@ -28,7 +27,6 @@ class Connection(Struct, kw_only=True):
     revision: int = 0  # how many edits it has had
     install: Install | None = None  # the one in force
     pending: Install | None = None  # set up, but not yet validated
-    retired: list[Install] = []  # replaced, though their readers may still exist
     paused: bool = False
     removed: bool = False
     purged: bool = False
@@ -38,9 +36,7 @@ class Connection(Struct, kw_only=True):
     daily_requests: int = DEFAULT_DAILY_REQUESTS
     selection: SavedSelector = SavedSelector()
     rules: Rules = Rules()
-    rules_for_stored: Rules = Rules()  # those that were asked for on stored profiles too
     retention_seconds: float | None = None
-    expired_before: int = 0  # under an earlier retention; a longer one brings nothing back
 
     scopes: dict[str, SavedSelector] = {}
     assignments: set[tuple[str, str]] = set()  # of a repo to a scope
@@ -51,12 +47,11 @@ class Connection(Struct, kw_only=True):
         assert install, "`find` returns no connection without one"
         return install
 
-    def cutoff_nanos(self, at: datetime | None = None) -> int:
+    def cutoff_nanos(self) -> int:
         """Profiles that started before this have expired."""
         if self.retention_seconds is None:
-            return self.expired_before
-        cutoff = to_nanos(at or now()) - int(self.retention_seconds * SECOND)
-        return max(cutoff, self.expired_before)
+            return 0
+        return max(0, to_nanos(now()) - int(self.retention_seconds * SECOND))
 
     def apply(self, edit: Edit) -> None:
         self.revision += 1
@@ -64,18 +59,15 @@ class Connection(Struct, kw_only=True):
             case Install():
                 self.pending = edit
             case edits.Validated() if self.pending and self.pending.reader == edit.reader:
-                self.retired += [self.install] if self.install else []
                 self.install, self.pending, self.assignments = self.pending, None, set()
             case edits.Set():
                 self._set(edit)
-            case edits.RedactStored():
-                self.rules_for_stored = self.rules
             case edits.Pause() | edits.Resume():
                 self.paused = isinstance(edit, edits.Pause)
             case edits.CancelRun():
                 self.cancelled_run = edit.run
             case edits.AddScope():
-                self.scopes[edit.scope] = edit.selector
+                self.scopes.setdefault(edit.scope, edit.selector)
             case edits.RemoveScope():
                 self.scopes.pop(edit.scope, None)
                 self.assignments = {each for each in self.assignments if each[1] != edit.scope}
@@ -86,16 +78,20 @@ class Connection(Struct, kw_only=True):
                 self.assignments.discard((edit.repo, edit.scope))
             case edits.Remove():
                 self.removed, self.purged = True, self.purged or edit.purge
+        if self.removed:
+            self.assignments = set()
 
     def _set(self, edit: edits.Set) -> None:
         given = {key: value for key, value in structs.asdict(edit).items() if value is not UNSET}
-        self.expired_before = self.cutoff_nanos(edit.at)
         for name in given.keys() & {"interval_seconds", "daily_requests", "retention_seconds"}:
             setattr(self, name, given[name])
         selecting = {name: given[name] for name in given.keys() & SavedSelector.__struct_fields__}
         self.selection = structs.replace(self.selection, **selecting)
-        self.rules = _changed(self.rules, edit, adding=True)
-        self.rules_for_stored = _changed(self.rules_for_stored, edit, adding=False)
+        patterns = {*self.rules.patterns} - {*(edit.unredact or ())} | {*(edit.redact or ())}
+        keys = {*self.rules.dropped_labels} - {*(edit.keep_labels or ())} | {
+            *(edit.drop_labels or ())
+        }
+        self.rules = Rules(tuple(sorted(patterns)), tuple(sorted(keys)))
 
 
 def has_expired(start_nanos: int | None, cutoff_nanos: int) -> bool:
@@ -103,15 +99,11 @@ def has_expired(start_nanos: int | None, cutoff_nanos: int) -> bool:
     return start_nanos is not None and start_nanos < cutoff_nanos
 
 
-def _changed(rules: Rules, edit: edits.Set, *, adding: bool) -> Rules:
-    def merge(
-        old: tuple[str, ...], added: tuple[str, ...] | UnsetType, gone: tuple[str, ...] | UnsetType
-    ) -> tuple[str, ...]:
-        return tuple(sorted({*old} - {*(gone or ())} | {*((adding and added) or ())}))
-
-    return Rules(
-        merge(rules.patterns, edit.redact, edit.unredact),
-        merge(rules.dropped_labels, edit.drop_labels, edit.keep_labels),
+def removed(name: str) -> UsageError:
+    return UsageError(
+        "connection_removed",
+        f"Connection {name} was removed, and its name is never used again.",
+        "Set up a connection under another name.",
     )
 
 
@@ -152,6 +144,12 @@ class Connections:
             "See `profsync connection list`, check PROFSYNC_STORAGE_URL, or create it with "
             f"`profsync connection setup {name} --project ID`.",
         )
+
+    def get_live(self, name: str) -> Connection:
+        """One that has not been removed, and so may be changed or synced."""
+        if (connection := self.get(name)).removed:
+            raise removed(connection.name)
+        return connection
 
     def append(self, name: str, edit: Edit) -> Connection:
         folder = layout.edits(layout.parse_name(name))

@@ -42,10 +42,6 @@ class Set(_Edit, tag="set"):
     keep_labels: tuple[str, ...] | UnsetType = UNSET
 
 
-class RedactStored(_Edit, tag="redact_stored"):
-    """Asks that the rules now in force be applied to what is stored."""
-
-
 class Pause(_Edit, tag="pause"):
     pass
 
@@ -86,7 +82,6 @@ Edit = (
     Install
     | Validated
     | Set
-    | RedactStored
     | Pause
     | Resume
     | CancelRun

@@ -4,14 +4,14 @@ import errno
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from profiles.errors import NeedsPersonError, UsageError
-from storage.blobs import StoreUnavailableError
+from storage.blobs import BlobStore, Stored, StoreUnavailableError
 
 
-class FolderStore:
+class FolderStore(BlobStore):
     def __init__(self, root: Path) -> None:
         self._root = root
 
@@ -21,26 +21,28 @@ class FolderStore:
 
     def put(self, key: str, data: bytes) -> None:
         path = self._root / key
-        draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
         with self._explaining_errors(absence_is_expected=False):
-            path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                draft.write_bytes(data)
-                _flush_to_disk(draft)
-                draft.replace(path)
-            except OSError:
-                draft.unlink(missing_ok=True)
-                raise
-            # Or a power cut could keep a catalog row and lose its blob.
-            _flush_to_disk(path.parent)
+                _write_whole(path, data)
+            except FileNotFoundError:  # a deletion has just taken the empty folder away
+                _write_whole(path, data)
 
     def delete(self, key: str) -> None:
         with self._explaining_errors():
             (self._root / key).unlink(missing_ok=True)
+        with suppress(OSError):  # as in a bucket, a folder is there only while it holds something
+            for folder in Path(key).parents[:-1]:
+                (self._root / folder).rmdir()
 
-    def keys(self, folder: str, limit: int | None = None) -> list[str]:
+    def objects(self, folder: str, limit: int | None = None) -> list[Stored]:
         with self._explaining_errors():
-            return sorted(self._walk(folder))[:limit]
+            while True:
+                with suppress(FileNotFoundError):  # one vanished, and its successor may be unseen
+                    return list(map(self._describe, sorted(self._walk(folder))[:limit]))
+
+    def _describe(self, key: str) -> Stored:
+        status = (self._root / key).lstat()
+        return Stored(key, status.st_size, status.st_mtime)
 
     def _walk(self, folder: str) -> Iterator[str]:
         try:
@@ -67,6 +69,20 @@ class FolderStore:
                 raise StoreUnavailableError("storage_unavailable", cause) from None
             fix = "Set PROFSYNC_STORAGE_URL to a folder that this user may write."
             raise UsageError("bad_storage_folder", cause, fix) from None
+
+
+def _write_whole(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.write_bytes(data)
+        _flush_to_disk(draft)
+        draft.replace(path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
+    with suppress(FileNotFoundError):
+        _flush_to_disk(path.parent)  # or a power cut could keep a catalog row and lose its blob
 
 
 def _flush_to_disk(path: Path) -> None:

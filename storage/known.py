@@ -51,7 +51,7 @@ class _FileIndex:
 class KnownIds:
     """The catalog as it stood when this was made, or later."""
 
-    def __init__(self, catalog: Catalog, indexes: dict[str, _FileIndex]) -> None:
+    def __init__(self, catalog: Catalog, indexes: dict[CatalogFile, _FileIndex]) -> None:
         self._catalog = catalog
         self._indexes = indexes
         self._list_files()
@@ -93,23 +93,23 @@ class KnownIds:
         return listing_again(load)
 
     def _index(self, file: CatalogFile) -> _FileIndex:
-        index = self._indexes.get(file.key)
+        index = self._indexes.get(file)
         if index is None:
-            index = self._indexes[file.key] = _FileIndex(self._catalog.read(file, KnownRow._fields))
+            index = self._indexes[file] = _FileIndex(self._catalog.read(file, KnownRow._fields))
         return index
 
     def _list_files(self) -> None:
         self._files = self._catalog.files()
-        for gone in self._indexes.copy().keys() - {file.key for file in self._files}:
+        for gone in self._indexes.copy().keys() - set(self._files):
             self._indexes.pop(gone, None)
 
 
 class KnownIdsCache:
-    """One for each process. Catalog files never change, so what was read stays true."""
+    """One for each process. Catalog files are written once, so what was read stays true."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._by_connection: OrderedDict[str, dict[str, _FileIndex]] = OrderedDict()
+        self._by_connection: OrderedDict[str, dict[CatalogFile, _FileIndex]] = OrderedDict()
 
     def open(self, catalog: Catalog) -> KnownIds:
         with self._lock:

@@ -40,12 +40,28 @@ def edits(connection: str) -> str:
     return f"{CONNECTIONS}{connection}/"
 
 
+def data(connection: str) -> str:
+    return f"data/{connection}/"
+
+
+def blobs(connection: str) -> str:
+    return f"data/{connection}/projects/"
+
+
 def blob(connection: str, profile_id: str) -> str:
     return f"data/{connection}/{profile_id}.pb.gz"
 
 
+def id_of_blob(connection: str, key: str) -> str:
+    return key.removeprefix(data(connection)).removesuffix(".pb.gz")
+
+
+def quarantine(connection: str) -> str:
+    return f"data/{connection}/quarantine/"
+
+
 def quarantined(connection: str, profile_id: str) -> str:
-    return f"data/{connection}/quarantine/{profile_id}.bin"
+    return f"{quarantine(connection)}{profile_id}.bin"
 
 
 def catalog(connection: str) -> str:
@@ -64,8 +80,12 @@ def request(connection: str, request_id: str) -> str:
     return requests(connection) + _request_file(request_id)
 
 
+def results(connection: str) -> str:
+    return f"data/{connection}/runs/results/"
+
+
 def result(connection: str, request_id: str) -> str:
-    return f"data/{connection}/runs/results/{_request_file(request_id)}"
+    return results(connection) + _request_file(request_id)
 
 
 def _request_file(request_id: str) -> str:

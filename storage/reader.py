@@ -107,5 +107,4 @@ class Reader:
 def connections_of_repo(archive: Archive, repo: str) -> tuple[list[Connection], list[str]]:
     """Those that have a scope assigned to it, and the names of those that cannot be read."""
     connections, damaged = archive.connections.readable()
-    assigned = (c for c in connections if any(to == repo for to, _ in c.assignments))
-    return [connection for connection in assigned if not connection.removed], list(damaged)
+    return [c for c in connections if any(to == repo for to, _ in c.assignments)], list(damaged)

@@ -25,5 +25,6 @@ def read_record(store: BlobStore, key: str, kind: type[Record]) -> Record:
         raise DamagedError(
             "damaged_record",
             f"{key} is damaged, or was written by a newer profsync.",
-            "Upgrade profsync, or restore that object from a backup.",
+            "Upgrade profsync, or restore that object from a backup. Deleting it also works, "
+            "and undoes whatever it recorded.",
         ) from None

@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from profiles.selector import Selector
 from profiles.times import now
@@ -24,10 +24,9 @@ class Request(Struct, frozen=True, kw_only=True):
     received_at: datetime = field(default_factory=now)
 
 
-class Result(Struct, frozen=True, kw_only=True):
-    """Also a line of `profsync sync --json`."""
+class Outcome(Struct, frozen=True, kw_only=True):
+    """What a run has come to, or has come to so far."""
 
-    request: str
     connection: str
     state: ResultState
     run: int | None = None
@@ -44,9 +43,18 @@ class Result(Struct, frozen=True, kw_only=True):
     error: Problem | None = None
 
 
+class Result(Outcome, frozen=True, kw_only=True):
+    """Also a line of `profsync sync --json`."""
+
+    request: str
+
+
 def result_of(run: Run, request_id: str) -> Result:
-    return Result(
-        request=request_id,
+    return Result(request=request_id, **structs.asdict(outcome_of(run)))
+
+
+def outcome_of(run: Run) -> Outcome:
+    return Outcome(
         connection=run.connection,
         state=run.state,
         run=run.number,
@@ -71,11 +79,16 @@ class Requests:
 
     def add(self, request: Request) -> bool:
         """False if it was received before."""
-        key = layout.request(self._connection, request.id)
-        if key in self._store.keys(layout.requests(self._connection)) or self.result(request.id):
+        if self.has(request.id):
             return False
-        write_record(self._store, key, request)
+        write_record(self._store, layout.request(self._connection, request.id), request)
         return True
+
+    def has(self, request_id: str) -> bool:
+        waiting = self._store.keys(layout.requests(self._connection))
+        return layout.request(self._connection, request_id) in waiting or bool(
+            self.result(request_id)
+        )
 
     def unanswered(self) -> list[Request]:
         requests = []

@@ -34,6 +34,7 @@ class Row(Struct, frozen=True, kw_only=True):
     symbolized: float | None = None
     copies: int = 1  # how often the listing holds this very profile
     empty_runs: int = 0  # runs in a row that got the entry without bytes
+    rules: list[str] = []  # the marks of the redaction rules that it has been through
     run: str
     release: str
     stamp: int
@@ -66,6 +67,7 @@ SCHEMA = pa.schema(
         ("symbolized", pa.float64()),
         ("copies", pa.int32()),
         ("empty_runs", pa.int32()),
+        ("rules", pa.list_(pa.string())),
         ("run", pa.string()),
         ("release", pa.string()),
         ("stamp", pa.int64()),
@@ -119,3 +121,10 @@ def _without_outdated_stand_ins(table: pa.Table) -> pa.Table:
                 break
             keep[index] &= stamps[later].as_py() < stamps[index].as_py()
     return table if keep.all() else table.filter(keep)
+
+
+def as_missing(row: Row, reason: str) -> Row:
+    """The next sync fetches it again, if Google still has it."""
+    return structs.replace(
+        row, status="missing", reason=reason, key=None, size=None, sha256=None, run="repair"
+    )

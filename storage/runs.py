@@ -1,12 +1,14 @@
 """Run records. An open run's record holds all that is needed to carry it on."""
 
 import re
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Literal
 
 from msgspec import Struct, field
 
 from profiles.selector import Selector
+from profiles.times import now
 from storage import layout
 from storage.blobs import BlobStore
 from storage.problems import Problem
@@ -81,6 +83,7 @@ class Run(Struct, kw_only=True):
     reader: str
     trigger: Literal["schedule", "sync", "resync"]
     request_ids: list[str] = []
+    senders: list[str] = []
     requests_heard: list[str] = []  # that wait behind this run, and have cut a wait short
     resync: list[Selector] = []  # stored profiles that match one are fetched again
     may_defer: bool = False
@@ -88,6 +91,7 @@ class Run(Struct, kw_only=True):
     state: RunState = "running"
     error: Problem | None = None
     started_at: datetime
+    saved_at: datetime | None = None
     finished_at: datetime | None = None
     resume_at: datetime | None = None
     revision: int = 0  # the connection's, when last seen; an edit ends a wait
@@ -119,6 +123,10 @@ class Run(Struct, kw_only=True):
         )
 
     @property
+    def has_pages_out(self) -> bool:
+        return any(page.sent_at for page in self.pending)
+
+    @property
     def outstanding(self) -> int:
         return sum(wanted.copies for page in self.pending for wanted in page.wanted)
 
@@ -137,6 +145,15 @@ class RunLog:
                 continue  # a later checkpoint has just replaced it
         return None
 
+    def history(self, limit: int) -> list[Run]:
+        """Newest first."""
+        runs: dict[str, Run] = {}
+        for key in filter(_RECORD_KEY.fullmatch, self._store.keys(self._folder, 2 * limit)):
+            with suppress(FileNotFoundError):
+                if len(runs) < limit and (run := self._read(key)):
+                    runs.setdefault(run.id, run)
+        return list(runs.values())
+
     def next_number(self) -> int:
         newest = next(filter(None, map(_RECORD_KEY.fullmatch, self._newest_keys())), None)
         return _COUNTDOWN - int(newest[1]) + 1 if newest else 1
@@ -144,7 +161,7 @@ class RunLog:
     def save(self, run: Run) -> None:
         """Each checkpoint gets a new key: GCS and R2 allow one write a second to any one."""
         previous = self._key(run, run.checkpoint) if run.checkpoint else None
-        run.checkpoint += 1
+        run.checkpoint, run.saved_at = run.checkpoint + 1, now()
         # A closing record sorts before any checkpoint that a straggler may still write.
         key = self._key(run, run.checkpoint if run.is_open else _COUNTDOWN)
         write_record(self._store, key, run)

@@ -9,7 +9,7 @@ from botocore import exceptions
 from botocore.config import Config
 
 from profiles.errors import NeedsPersonError, ProfsyncError, UsageError
-from storage.blobs import PARALLEL_WRITES, StoreUnavailableError
+from storage.blobs import PARALLEL_WRITES, ArchivedError, BlobStore, Stored, StoreUnavailableError
 
 _BAD_KEYS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "ExpiredToken"}
 _WRONG_REGION = {
@@ -20,7 +20,7 @@ _WRONG_REGION = {
 _FULL = {"XMinioStorageFull", "XMinioAdminBucketQuotaExceeded", "QuotaExceeded"}
 
 
-class S3Store:
+class S3Store(BlobStore):
     """Not safe across a fork: children would read each other's responses."""
 
     def __init__(self, bucket: str, prefix: str, timeout_seconds: float) -> None:
@@ -63,15 +63,21 @@ class S3Store:
         except FileNotFoundError:
             pass  # GCS answers 404 where the others answer 204
 
-    def keys(self, folder: str, limit: int | None = None) -> list[str]:
+    def objects(self, folder: str, limit: int | None = None) -> list[Stored]:
         pages = self._client.get_paginator("list_objects_v2").paginate(
             Bucket=self._bucket,
             Prefix=self._prefix + folder,
             PaginationConfig={"PageSize": limit, "MaxItems": limit} if limit else {},
         )
         with self._explaining_errors("s3:ListBucket", folder):
-            found = [item["Key"] for page in pages for item in page.get("Contents", ())]
-        return sorted(key.removeprefix(self._prefix) for key in found if not key.endswith("/"))
+            return sorted(
+                Stored(
+                    item["Key"][len(self._prefix) :], item["Size"], item["LastModified"].timestamp()
+                )
+                for page in pages
+                for item in page.get("Contents", ())
+                if not item["Key"].endswith("/")
+            )
 
     @contextmanager
     def _explaining_errors(self, action: str, key: str) -> Iterator[None]:
@@ -105,6 +111,10 @@ class S3Store:
         if code in ("NoSuchBucket", "InvalidBucketName"):
             fix = "Create it, or correct PROFSYNC_STORAGE_URL."
             return UsageError("no_such_bucket", f"There is no {bucket}.", fix)
+        if code == "InvalidObjectState":
+            cause = f"An object in the {bucket} is in an archived storage class."
+            fix = "Restore it, and keep lifecycle rules away from all but the profiles/ folders."
+            return ArchivedError("object_archived", cause, fix)
         if code in _BAD_KEYS:
             cause = f"The storage server refused the credentials ({code})."
             fix = "Correct AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or renew the session."

@@ -1,24 +1,28 @@
 """The one writer of profiles: blobs first, then their catalog rows."""
 
 import hashlib
-import json
 import threading
 import time
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from importlib.metadata import version
-from typing import Any, Self
+from typing import Self
 
-import msgspec
+from msgspec.structs import replace
 
 from profiles.errors import BadDataError
 from profiles.metadata import Metadata
-from profiles.pprof import COMMENT_PREFIX, Provenance, normalize
+from profiles.pprof import Normalized, Profile, decode, normalize_decoded
+from profiles.pprof.redaction import redact
 from profiles.times import SECOND
 from storage import layout
 from storage.archive import Archive
 from storage.blobs import PARALLEL_WRITES
-from storage.rows import Row
+from storage.connections import Connection
+from storage.description import Description, describe, provenance_of
+from storage.rows import Row, Status
 
 RELEASE = version("profsync")
 
@@ -26,16 +30,20 @@ _EMPTY_RUNS_BEFORE_QUARANTINE = 3
 _MAX_BYTES_IN_FLIGHT = 16 * 2**20
 
 # Threads that normalize side by side only fight over the GIL, and add up their memory.
-_one_at_a_time = threading.Lock()
+one_at_a_time = threading.Lock()
 
 
 class ProfileWriter:
-    """Uploads in the background. Leaving it catalogs all that was uploaded, after an error too."""
+    """Redacts by the connection's rules, and uploads in the background.
 
-    def __init__(self, archive: Archive, connection: str, run: str) -> None:
+    Leaving the `with` block catalogs all that was uploaded, after an error too.
+    """
+
+    def __init__(self, archive: Archive, connection: Connection, run: str) -> None:
         self.cataloged: list[Row] = []
         self._archive = archive
-        self._connection = connection
+        self._connection = connection.name
+        self._rules = connection.rules
         self._run = run
         self._pool = ThreadPoolExecutor(PARALLEL_WRITES, "upload")
         self._uploads: deque[tuple[Future[None], Row]] = deque()
@@ -51,7 +59,7 @@ class ProfileWriter:
         # Rows without an object are stamped last: see `_without_outdated_stand_ins`.
         stamp = time.time_ns()
         rows = [
-            msgspec.structs.replace(row, stamp=stamp + (row.key is None))
+            replace(row, stamp=max(row.stamp + 1, stamp + (row.key is None)))
             for row in self._ready.values()
         ]
         self._archive.catalog(self._connection).add(rows)
@@ -59,84 +67,113 @@ class ProfileWriter:
         if failures:
             raise failures[0]
 
-    def store(self, profile_id: str, metadata: Metadata, data: bytes, copies: int) -> None:
-        """Normalizes and writes a profile, or quarantines its bytes if they cannot be read."""
+    def store(
+        self,
+        profile_id: str,
+        metadata: Metadata,
+        data: bytes,
+        copies: int,
+        guard: AbstractContextManager[object] | None = None,
+    ) -> None:
+        """Writes a profile, or quarantines it. `guard` surrounds the work on its bytes."""
+        described = self._describe(profile_id, metadata)
         try:
-            with _one_at_a_time:
-                profile = normalize(data, _provenance(profile_id, metadata))
+            with one_at_a_time, guard or nullcontext():
+                profile = self._normalize(decode(data), described)
         except BadDataError as error:
-            key = layout.quarantined(self._connection, profile_id)
-            fields = {"status": "quarantined", "reason": _reason(error), "copies": copies}
-            self._upload(key, data, profile_id, metadata, fields)
+            row = self._unstored(described, "quarantined", reason_of(error), copies)
+            if self._rules:
+                self._ready[row.id] = row  # what cannot be read cannot be redacted
+            else:
+                key = layout.quarantined(self._connection, profile_id)
+                self._upload(_with_object(row, key, data), data)
             return
-        fields = {
-            "status": "stored",
-            "copies": copies,
-            "duration_seconds": profile.duration_nanos / SECOND,
-            "samples": profile.samples,
-            "totals": {k: v if -(2**63) <= v < 2**63 else None for k, v in profile.totals.items()},
-            "symbolized": profile.symbolized,
-        }
-        key = layout.blob(self._connection, profile_id)
-        self._upload(key, profile.data, profile_id, metadata, fields)
+        row = stored_row(self._connection, described, profile, profile.data, self._run)
+        self._upload(replace(row, copies=copies), profile.data)
+
+    def rewrite(self, row: Row, profile: Profile, described: Description) -> None:
+        """Takes a stored profile through the rules."""
+        described = self._describe(row.id, described, described.rules)
+        normalized = self._normalize(profile, described)
+        new = stored_row(self._connection, described, normalized, normalized.data, row.run)
+        self._upload(replace(new, copies=row.copies, stamp=row.stamp), normalized.data)
 
     def refuse(self, profile_id: str, metadata: Metadata, error: BadDataError, copies: int) -> None:
         """Quarantines an entry whose bytes could not even be taken from the page."""
-        fields = {"status": "quarantined", "reason": _reason(error), "copies": copies}
-        self._ready[profile_id] = self._row(profile_id, metadata, fields)
+        described = self._describe(profile_id, metadata)
+        self._ready[profile_id] = self._unstored(described, "quarantined", reason_of(error), copies)
 
     def note_empty(self, profile_id: str, metadata: Metadata, empty_runs: int, copies: int) -> None:
         """An entry without bytes may yet get them, so it is only missing at first."""
-        fields = {
-            "status": "missing" if empty_runs < _EMPTY_RUNS_BEFORE_QUARANTINE else "quarantined",
-            "reason": "no_bytes: Google listed the profile without its bytes.",
-            "empty_runs": empty_runs,
-            "copies": copies,
-        }
-        self._ready[profile_id] = self._row(profile_id, metadata, fields)
+        row = self._unstored(
+            self._describe(profile_id, metadata),
+            "missing" if empty_runs < _EMPTY_RUNS_BEFORE_QUARANTINE else "quarantined",
+            "no_bytes: Google listed the profile without its bytes.",
+            copies,
+        )
+        self._ready[profile_id] = replace(row, empty_runs=empty_runs)
 
-    def _upload(
-        self, key: str, data: bytes, profile_id: str, metadata: Metadata, fields: dict[str, Any]
-    ) -> None:
+    def _describe(
+        self, profile_id: str, metadata: Metadata, marks: Sequence[str] = ()
+    ) -> Description:
+        if self._rules:
+            metadata = self._rules.redact_metadata(metadata)
+        return describe(profile_id, metadata, [*marks, *self._rules.marks()])
+
+    def _normalize(self, profile: Profile, described: Description) -> Normalized:
+        redact(profile, self._rules)
+        return normalize_decoded(profile, provenance_of(described))
+
+    def _unstored(self, described: Description, status: Status, reason: str, copies: int) -> Row:
+        row = _row(self._connection, described, status, self._run)
+        return replace(row, reason=reason, copies=copies)
+
+    def _upload(self, row: Row, data: bytes) -> None:
         while self._uploads and (
             len(self._uploads) >= 2 * PARALLEL_WRITES
-            or sum(row.size or 0 for _, row in self._uploads) > _MAX_BYTES_IN_FLIGHT
+            or sum(each.size or 0 for _, each in self._uploads) > _MAX_BYTES_IN_FLIGHT
         ):
-            upload, row = self._uploads.popleft()
+            upload, uploaded = self._uploads.popleft()
             upload.result()
-            self._ready[row.id] = row
-        fields = {
-            "key": key,
-            "size": len(data),
-            "sha256": hashlib.sha256(data).hexdigest(),
-            **fields,
-        }
-        upload = self._pool.submit(self._archive.store.put, key, data)
-        self._uploads.append((upload, self._row(profile_id, metadata, fields)))
-
-    def _row(self, profile_id: str, metadata: Metadata, fields: dict[str, Any]) -> Row:
-        return Row(
-            connection=self._connection,
-            project=metadata.project,
-            id=profile_id,
-            name=metadata.name,
-            target=metadata.target,
-            type=metadata.type,
-            labels=metadata.labels,
-            start_nanos=metadata.start_nanos,
-            run=self._run,
-            release=RELEASE,
-            stamp=0,
-            **{"duration_seconds": metadata.duration_nanos / SECOND, **fields},
-        )
+            self._ready[uploaded.id] = uploaded
+        self._uploads.append((self._pool.submit(self._archive.store.put, str(row.key), data), row))
 
 
-def _provenance(profile_id: str, metadata: Metadata) -> Provenance:
-    """The comment lets a blob's catalog row be rebuilt from the blob alone."""
-    described = {"id": profile_id, **msgspec.structs.asdict(metadata)}
-    comment = COMMENT_PREFIX + json.dumps(described, sort_keys=True, separators=(",", ":"))
-    return Provenance(metadata.type, metadata.start_nanos, metadata.duration_nanos, comment)
+def stored_row(
+    connection: str, described: Description, profile: Normalized, data: bytes, run: str
+) -> Row:
+    row = replace(
+        _row(connection, described, "stored", run),
+        duration_seconds=profile.duration_nanos / SECOND,
+        samples=profile.samples,
+        totals={name: n if -(2**63) <= n < 2**63 else None for name, n in profile.totals.items()},
+        symbolized=profile.symbolized,
+    )
+    return _with_object(row, layout.blob(connection, described.id), data)
 
 
-def _reason(error: BadDataError) -> str:
+def reason_of(error: BadDataError) -> str:
     return f"{error.code}: {error.cause}"
+
+
+def _row(connection: str, described: Description, status: Status, run: str) -> Row:
+    return Row(
+        connection=connection,
+        project=described.project,
+        id=described.id,
+        name=described.name,
+        status=status,
+        target=described.target,
+        type=described.type,
+        labels=described.labels,
+        start_nanos=described.start_nanos,
+        duration_seconds=described.duration_nanos / SECOND,
+        rules=described.rules,
+        run=run,
+        release=RELEASE,
+        stamp=0,
+    )
+
+
+def _with_object(row: Row, key: str, data: bytes) -> Row:
+    return replace(row, key=key, size=len(data), sha256=hashlib.sha256(data).hexdigest())

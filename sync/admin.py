@@ -5,13 +5,13 @@ from functools import partial
 
 from cloudprofiler.errors import InvalidArgumentError
 from profiles.errors import ProfsyncError
-from storage.edits import Install, Validated
+from storage.edits import Install
 from storage.problems import Problem
 from storage.requests import Request, Result
 from sync.budget import Budget
 from sync.faults import clear_fault
 from sync.fleet import Fleet
-from sync.installs import Validation, require_syncable
+from sync.installs import Validation, put_in_force, require_syncable
 from sync.retry import ask_google
 
 
@@ -27,26 +27,19 @@ def submit(fleet: Fleet, name: str, request: Request) -> Result:
 
 def validate(fleet: Fleet, name: str, request_id: str) -> Validation:
     """Reads once as the reader, and puts a pending install in force only if that works."""
-    connection = fleet.archive.connections.get(name)
+    connection = fleet.archive.connections.get_live(name)
     install = connection.pending or connection.shown_install
     budget = Budget(fleet.board, connection, fleet.archive.runs(connection.name).latest())
     answer = partial(Result, request=request_id, connection=connection.name)
     requests = fleet.archive.requests(connection.name)
     try:
         is_empty = ask_google(lambda: _lists_nothing(fleet, install, budget))
+        validation = put_in_force(fleet.archive, connection, install, is_empty)
     except ProfsyncError as error:
         requests.answer(answer(state="failed", error=Problem.of(error)))
         raise
-    if connection.pending:
-        fleet.archive.connections.append(connection.name, Validated(reader=install.reader))
     requests.answer(answer(state="complete"))
-    return Validation(
-        connection=connection.name,
-        project=install.project,
-        service_account=install.reader,
-        saved=connection.pending is not None,
-        empty=is_empty,
-    )
+    return validation
 
 
 def _lists_nothing(fleet: Fleet, install: Install, budget: Budget) -> bool:

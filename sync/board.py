@@ -44,13 +44,13 @@ class Board(Protocol):
 
 
 class RedisBoard:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, timeout_seconds: float = 10) -> None:
         self._address = urlsplit(url).netloc.rpartition("@")[2]
         self._redis = redis.Redis.from_url(
             url,
             decode_responses=True,
-            socket_timeout=10,
-            socket_connect_timeout=5,
+            socket_timeout=timeout_seconds,
+            socket_connect_timeout=timeout_seconds / 2,
             # Once, to replace a connection that a restart has left dead.
             retry=Retry(NoBackoff(), 1),
         )

@@ -3,14 +3,24 @@
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+import msgspec
+from msgspec import Struct
+
 from profiles.errors import QuotaError
 from profiles.times import now
 from storage.connections import Connection
+from storage.problems import Problem
 from storage.runs import Run, Spend
 from sync.board import Board
 
 _PACIFIC = ZoneInfo("America/Los_Angeles")
 _KEEP_SECONDS = 2 * 86_400
+_RESET_LAG = timedelta(minutes=15)
+
+
+class Refusal(Struct, frozen=True):
+    problem: Problem
+    until: datetime
 
 
 def quota_day() -> date:
@@ -18,7 +28,7 @@ def quota_day() -> date:
 
 
 def quota_returns_at() -> datetime:
-    return datetime.combine(quota_day() + timedelta(days=1), time(), _PACIFIC).astimezone(UTC)
+    return _midnight(quota_day() + timedelta(days=1))
 
 
 def spent_today(run: Run | None) -> int:
@@ -28,24 +38,20 @@ def spent_today(run: Run | None) -> int:
 
 class Budget:
     def __init__(self, board: Board, connection: Connection, latest: Run | None) -> None:
-        self.charged = 0  # through this object
+        self.charged = 0  # through this object, and not yet booked
         self._board = board
         self._connection = connection
         self._latest = latest
+        # Google's quota is the project's, so every connection to it heeds a refusal.
+        self._refusal_key = f"quota:{connection.shown_install.project}"
 
     def charge(self) -> None:
         """Comes before each request, and raises if none may be made."""
-        if refusal := self._board.get(self._refusal_key()):
-            raise QuotaError(*refusal.split("\n"))
+        if refusal := self._googles_refusal():
+            raise refusal.problem.as_error()
         if self.count(1) > self._connection.daily_requests:
             self.count(-1)
-            name, limit = self._connection.name, self._connection.daily_requests
-            raise QuotaError(
-                "budget_spent",
-                f"The connection's budget of {limit} list requests a day is spent.",
-                "It returns at midnight Pacific; or raise it with "
-                f"`profsync connection set {name} --daily-requests N`.",
-            )
+            raise self._spent()
         self.charged += 1
 
     def count(self, requests: int) -> int:
@@ -54,17 +60,42 @@ class Budget:
         self._board.put_if_absent(key, str(spent_today(self._latest)), _KEEP_SECONDS)
         return self._board.add(key, requests, _KEEP_SECONDS)
 
-    def spend(self) -> Spend:
-        return Spend(quota_day(), self.count(0))
+    def book(self, run: Run) -> None:
+        run.spend = Spend(quota_day(), self.count(0))
+        run.requests, self.charged = run.requests + self.charged, 0
 
-    def share_refusal(self, error: QuotaError) -> None:
-        """Google's quota is the project's, so every connection to it has to stop."""
-        if error.code == "daily_quota_spent":
-            refusal = "\n".join((error.code, error.cause, error.fix))
-            self._board.put(self._refusal_key(), refusal, _KEEP_SECONDS)
+    def refusal(self) -> Refusal | None:
+        """Why no request may be made now, if none may."""
+        if self.count(0) >= self._connection.daily_requests:
+            return Refusal(Problem.of(self._spent()), quota_returns_at())
+        return self._googles_refusal()
+
+    def note_refusal(self, error: QuotaError) -> Refusal:
+        if error.code != "daily_quota_spent":
+            return self.refusal() or Refusal(Problem.of(error), now())  # midnight has just passed
+        # Google's midnight may come a little after ours, and that must not cost a whole day.
+        settled = _midnight(quota_day()) + _RESET_LAG
+        refusal = Refusal(Problem.of(error), settled if now() < settled else quota_returns_at())
+        self._board.put(self._refusal_key, msgspec.json.encode(refusal).decode(), _KEEP_SECONDS)
+        return refusal
 
     def forget_refusal(self) -> None:
-        self._board.remove(self._refusal_key())
+        self._board.remove(self._refusal_key)
 
-    def _refusal_key(self) -> str:
-        return f"quota:{self._connection.shown_install.project}:{quota_day()}"
+    def _googles_refusal(self) -> Refusal | None:
+        noted = self._board.get(self._refusal_key)
+        refusal = msgspec.json.decode(noted, type=Refusal) if noted else None
+        return refusal if refusal and now() < refusal.until else None
+
+    def _spent(self) -> QuotaError:
+        name, limit = self._connection.name, self._connection.daily_requests
+        return QuotaError(
+            "budget_spent",
+            f"The connection's budget of {limit} list requests a day is spent.",
+            "It returns at midnight Pacific; or raise it with "
+            f"`profsync connection set {name} --daily-requests N`.",
+        )
+
+
+def _midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), _PACIFIC).astimezone(UTC)

@@ -1,5 +1,6 @@
 """The fetch step: requests one page with its bytes, and stores what the run wants from it."""
 
+import logging
 from collections import Counter
 from functools import cached_property
 
@@ -9,52 +10,59 @@ from cloudprofiler.entries import Entry
 from cloudprofiler.errors import GoogleUnavailableError, InvalidArgumentError
 from profiles.errors import BadDataError, ProfsyncError, QuotaError, TransientError
 from profiles.ids import listing_id, listing_id_of, profile_id
+from storage.catalog import DamagedCatalogError
+from storage.connections import Connection
 from storage.known import KnownIds, KnownRow
 from storage.problems import Problem
 from storage.runs import Page, Run
 from storage.writer import ProfileWriter
-from sync.advance import interruption
 from sync.budget import Budget
 from sync.fleet import Fleet
-from sync.pages import Report, claim, count_start, post_report, read_report
+from sync.lifecycle import interruption
+from sync.pages import PageNotices, Report, under_suspicion
+from sync.redact import catch_up_with_rules
 from sync.retry import ask_google
-from sync.wanted import is_resynced, is_settled
+from sync.verify import repair_catalog
+from sync.wanted import Wants
 
-_MAX_STARTS = 4
+_MAX_DEATHS = 5
 
-_log = structlog.get_logger()
+_log = structlog.wrap_logger(logging.getLogger(__name__))
 
 
 def fetch_page(fleet: Fleet, name: str, run_id: str, page: Page) -> None:
+    notices = PageNotices(fleet, page)
     with (
         structlog.contextvars.bound_contextvars(connection=name, page=page.number),
-        claim(fleet, page) as ours,
+        notices.claim() as ours,
     ):
-        if not ours or read_report(fleet, page):
+        if not ours or notices.report():
             return
-        connection = fleet.archive.connections.get(name)
-        run = fleet.archive.runs(name).latest()
-        if run and run.id == run_id and run.is_open and not interruption(connection, run):
-            if count_start(fleet, page) > _MAX_STARTS:
-                report = Report(unfetched=page.wanted, error=_kills_workers(page))
-            else:
-                report = _Fetch(fleet, run, page, Budget(fleet.board, connection, run)).work()
-            post_report(fleet, page, report)
+        with notices.working() as deaths:
+            connection = fleet.archive.connections.get(name)
+            run = fleet.archive.runs(name).latest()
+            if run and run.id == run_id and run.is_open and not interruption(connection, run):
+                notices.post(_Fetch(fleet, connection, run, page, deaths).work())
     fleet.send.list(name)
 
 
 class _Fetch:
-    def __init__(self, fleet: Fleet, run: Run, page: Page, budget: Budget) -> None:
+    def __init__(
+        self, fleet: Fleet, connection: Connection, run: Run, page: Page, deaths: int
+    ) -> None:
         self._fleet = fleet
+        self._connection = connection
         self._run = run
         self._page = page
-        self._budget = budget
+        self._deaths = deaths
+        self._budget = Budget(fleet.board, connection, run)
+        self._wants = Wants(connection, run)
         self._report = Report()
         self._wanted = {wanted.listing_id: wanted for wanted in page.wanted}
         self._unseen = set(self._wanted)
         self._rows: dict[str, KnownRow] = {}
         self._taken: Counter[str] = Counter()  # copies, by id
-        self._writer = ProfileWriter(fleet.archive, run.connection, run.id)
+        self._writer = ProfileWriter(fleet.archive, connection, run.id)
 
     @cached_property
     def _known(self) -> KnownIds:
@@ -63,10 +71,10 @@ class _Fetch:
     def work(self) -> Report:
         report = self._report
         try:
-            self._store_page()
+            self._store_page_and_catch_up()
         except Exception as error:
             if isinstance(error, QuotaError):
-                self._budget.share_refusal(error)
+                self._budget.note_refusal(error)
             elif isinstance(error, TransientError):
                 report.retry_after = error.retry_after
             elif not isinstance(error, ProfsyncError):
@@ -90,7 +98,23 @@ class _Fetch:
         )
         return report
 
+    def _store_page_and_catch_up(self) -> None:
+        archive = self._fleet.archive
+        try:
+            self._store_page()
+        except DamagedCatalogError as error:
+            repair_catalog(archive, self._connection, error)
+            raise TransientError(error.code, error.cause) from None
+        finally:
+            catch_up_with_rules(archive, self._connection, self._writer.cataloged)
+
     def _store_page(self) -> None:
+        if self._deaths >= _MAX_DEATHS:
+            raise BadDataError(
+                "page_kills_workers",
+                f"{self._deaths} workers died while they fetched page {self._page.number}.",
+                "Look for out-of-memory kills, and give the workers more memory.",
+            )
         for each, rows in self._known.rows(self._page.wanted).items():
             self._rows.update((row.id, row) for row in rows)
             # A neighbouring page, or a fetch that died, may have taken it by now.
@@ -136,6 +160,8 @@ class _Fetch:
     def _consider(self, entry: Entry, each: str, copies: Counter[str]) -> None:
         metadata = entry.metadata
         is_wanted = each in self._wanted
+        if not self._wants.keeps(metadata):
+            return
         if not is_wanted and metadata.name and self._known.mentions(each, metadata.start_nanos):
             return  # before decoding: most of a page may be of this kind
         try:
@@ -147,10 +173,7 @@ class _Fetch:
         count, row = copies[whole_id], self._rows.get(whole_id)
 
         if is_wanted:
-            replace = is_resynced(metadata, self._run)
-            needed = (
-                not row or row.copies < count or not is_settled(row, self._run, replace=replace)
-            )
+            needed = self._wants.settled_copies(metadata, [row] if row else []) < count
         else:  # it may have shifted onto this page since the walk went by
             needed = bool(data) and not self._known.mentions(whole_id, metadata.start_nanos)
         if not needed or self._taken[whole_id] >= count:
@@ -160,7 +183,8 @@ class _Fetch:
         if unreadable:
             self._writer.refuse(whole_id, metadata, unreadable, count)
         elif data:
-            self._writer.store(whole_id, metadata, data, count)
+            guard = under_suspicion(self._fleet.board, whole_id) if self._deaths else None
+            self._writer.store(whole_id, metadata, data, count, guard)
         elif not (row and row.status == "stored"):
             self._writer.note_empty(whole_id, metadata, 1 + (row.empty_runs if row else 0), count)
 
@@ -180,12 +204,3 @@ class _Fetch:
                 return True
         except InvalidArgumentError:
             return False
-
-
-def _kills_workers(page: Page) -> Problem:
-    return Problem(
-        "bad_data",
-        "page_kills_workers",
-        f"{_MAX_STARTS} workers died while they fetched page {page.number}.",
-        "Look for out-of-memory kills, and give the workers more memory.",
-    )

@@ -1,11 +1,16 @@
 """The finish step: compacts the catalog, and says whether the run is complete."""
 
+from contextlib import suppress
+
+from storage.blobs import ArchivedError
+from storage.catalog import Catalog
 from storage.connections import Connection
 from storage.problems import Problem
 from storage.runs import Run, Walk
 from sync.budget import Budget
 from sync.fleet import Fleet
-from sync.lifecycle import close_run
+from sync.housekeeping import keep_house
+from sync.lifecycle import close_run, interruption
 from sync.turn import Next, take_turn
 from sync.wanted import may_wait
 
@@ -18,13 +23,24 @@ def finish(fleet: Fleet, name: str) -> None:
 
 def _finish(fleet: Fleet, connection: Connection) -> Next:
     run = fleet.archive.runs(connection.name).latest()
-    if run and run.state == "running" and run.walk.is_over and not run.pending:
-        fleet.archive.catalog(connection.name).compact()
+    is_ready = run and run.state == "running" and run.walk.is_over and not run.pending
+    if run and is_ready and not interruption(connection, run):
+        catalog = fleet.archive.catalog(connection.name)
+        catalog.compact()
+        _spot_check(catalog, run)
         _account_for_shifted(fleet, run)
         shortfall = _shortfall(run.walk)
-        budget = Budget(fleet.board, connection, run)
-        close_run(fleet, run, budget, "incomplete" if shortfall else "complete", shortfall)
+        keep_house(fleet.archive, connection)
+        Budget(fleet.board, connection, run).book(run)
+        close_run(fleet.archive, run, "incomplete" if shortfall else "complete", shortfall)
     return Next("list")  # for any request that waited behind this run
+
+
+def _spot_check(catalog: Catalog, run: Run) -> None:
+    """No sync reads the days that Google has forgotten, so each run reads one file in turn."""
+    if files := catalog.files():
+        with suppress(FileNotFoundError, ArchivedError):
+            catalog.read(files[run.number % len(files)])
 
 
 def _account_for_shifted(fleet: Fleet, run: Run) -> None:

@@ -1,28 +1,35 @@
 """Opening and closing a run."""
 
+import logging
 import secrets
 
 import msgspec
 import structlog
 
 from profiles.times import now
-from storage.connections import Connection
-from storage.edits import Install
+from storage.archive import Archive
+from storage.connections import Connection, removed
+from storage.edits import CancelRun, Install
 from storage.problems import Problem
-from storage.requests import Request, result_of
+from storage.requests import Request, outcome_of, result_of
 from storage.runs import Run, RunState
-from sync.budget import Budget
-from sync.fleet import Fleet
+from sync.installs import paused
 from sync.schedule import is_scattered
 
-_log = structlog.get_logger()
+_CANCELLED = "run_cancelled"
+
+_log = structlog.wrap_logger(logging.getLogger(__name__))
 
 
 def open_run(
-    fleet: Fleet, connection: Connection, install: Install, last: Run | None, asked: list[Request]
+    archive: Archive,
+    connection: Connection,
+    install: Install,
+    last: Run | None,
+    asked: list[Request],
 ) -> Run:
     """One run serves every request that is waiting, since each needs the same walk."""
-    records = fleet.archive.runs(connection.name)
+    records = archive.runs(connection.name)
     resync = [request.resync for request in asked if request.resync is not None]
     run = Run(
         connection=connection.name,
@@ -32,6 +39,7 @@ def open_run(
         reader=install.reader,
         trigger="resync" if resync else "sync" if asked else "schedule",
         request_ids=[request.id for request in asked],
+        senders=sorted({request.sender for request in asked}),
         resync=resync,
         may_defer=not asked and is_scattered(last),
         started_at=now(),
@@ -49,16 +57,35 @@ def open_run(
     return run
 
 
-def save_run(fleet: Fleet, run: Run, budget: Budget) -> None:
-    run.requests += budget.charged
-    budget.charged = 0
-    run.spend = budget.spend()
-    fleet.archive.runs(run.connection).save(run)
+def interruption(connection: Connection, run: Run) -> Problem | None:
+    """Why the run must not go on, if it must not."""
+    if connection.removed:
+        return Problem.of(removed(connection.name))
+    if connection.paused:
+        return Problem.of(paused(connection.name))
+    if connection.cancelled_run == run.id:
+        return Problem(
+            "transient", _CANCELLED, "The run was cancelled.", "The next one takes over."
+        )
+    if connection.install is None or connection.install.reader != run.reader:
+        cause = "The connection got a new reader during the run."
+        return Problem("transient", "connection_replaced", cause, "The next run takes over.")
+    return None
 
 
-def close_run(
-    fleet: Fleet, run: Run, budget: Budget, state: RunState, error: Problem | None
-) -> None:
+def cancel_run(archive: Archive, name: str) -> Run | None:
+    """Ends the open run, if there is one. The edit stops any slice that is under way."""
+    connection = archive.connections.get_live(name)
+    run = archive.runs(connection.name).latest()
+    if run is None or not run.is_open:
+        return None
+    connection = archive.connections.append(connection.name, CancelRun(run=run.id))
+    run.revision = connection.revision
+    close_run(archive, run, "cancelled", interruption(connection, run))
+    return run
+
+
+def close_run(archive: Archive, run: Run, state: RunState, error: Problem | None) -> None:
     walk = run.walk
     walk.missing += run.outstanding + len(walk.shifted)
     walk.unrecorded += run.outstanding + len(walk.shifted)
@@ -70,12 +97,13 @@ def close_run(
     if state == "complete":
         run.last_success, run.unsuccessful_runs = run.finished_at, 0
     else:
-        run.unsuccessful_runs += 1
-    save_run(fleet, run, budget)
+        # Whoever cancels a run does not want another in two minutes.
+        is_cancelled = error is not None and error.code == _CANCELLED
+        run.unsuccessful_runs = 0 if is_cancelled else run.unsuccessful_runs + 1
+    archive.runs(run.connection).save(run)
 
     # The record comes first: a request that a crash leaves unanswered is served by the next run.
     for request_id in run.request_ids:
-        fleet.archive.requests(run.connection).answer(result_of(run, request_id))
-    summary = msgspec.to_builtins(result_of(run, ""))
-    del summary["request"], summary["resume_at"]
+        archive.requests(run.connection).answer(result_of(run, request_id))
+    summary = msgspec.to_builtins(outcome_of(run))
     (_log.info if state == "complete" else _log.warning)("run finished", **summary)

@@ -1,21 +1,22 @@
-"""Pages in flight: how a fetch claims one and reports on it, and how its run keeps track."""
+"""What a fetch and its run tell each other about a page, on the board."""
 
-from contextlib import AbstractContextManager
-from datetime import timedelta
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from profiles.times import now
+from profiles.errors import BadDataError
 from storage.problems import Problem
-from storage.runs import Page, Run, Wanted
+from storage.runs import Page, Wanted
+from sync.board import Board
 from sync.fleet import Fleet
 from sync.lease import lease
 
 # Longer than any message waits, so that a late duplicate finds its page done.
-_REPORT_SECONDS = 86_400
-_LONGEST_QUEUE_SECONDS = 3_600
+_KEEP_SECONDS = 86_400
+_DEATHS_BEFORE_QUARANTINE = 2
 
 
 class Report(Struct, kw_only=True):
@@ -32,39 +33,53 @@ class Report(Struct, kw_only=True):
     token_refused: Literal["dead", "without_mask"] | None = None
 
 
-def claim(fleet: Fleet, page: Page) -> AbstractContextManager[bool]:
-    return lease(fleet.board, f"page:{page.id}:claim", fleet.lease_seconds)
+class PageNotices:
+    def __init__(self, fleet: Fleet, page: Page) -> None:
+        self._board = fleet.board
+        self._lease_seconds = fleet.lease_seconds
+        self._key = f"page:{page.id}"
+
+    def mark_queued(self) -> None:
+        self._board.put(f"{self._key}:queued", "", _KEEP_SECONDS)
+
+    def is_queued(self) -> bool:
+        return self._board.get(f"{self._key}:queued") is not None
+
+    def claim(self) -> AbstractContextManager[bool]:
+        return lease(self._board, f"{self._key}:claim", self._lease_seconds)
+
+    def is_claimed(self) -> bool:
+        return self._board.get(f"{self._key}:claim") is not None
+
+    @contextmanager
+    def working(self) -> Iterator[int]:
+        """Yields how many workers have died on the page. A shutdown is not a death."""
+        self._board.remove(f"{self._key}:queued")
+        with _counting_deaths(self._board, f"{self._key}:deaths") as deaths:
+            yield deaths
+
+    def post(self, report: Report) -> None:
+        self._board.put(f"{self._key}:report", msgspec.json.encode(report).decode(), _KEEP_SECONDS)
+
+    def report(self) -> Report | None:
+        report = self._board.get(f"{self._key}:report")
+        return msgspec.json.decode(report, type=Report) if report else None
 
 
-def count_start(fleet: Fleet, page: Page) -> int:
-    """Counted before the work, because a page that kills its worker cannot count afterwards."""
-    fleet.board.put(f"page:{page.id}:where", "worker", _REPORT_SECONDS)
-    return fleet.board.add(f"page:{page.id}:starts", 1, _REPORT_SECONDS)
+@contextmanager
+def under_suspicion(board: Board, profile_id: str) -> Iterator[None]:
+    """Finds the one profile that kills workers, so that the rest of its page can be saved."""
+    with _counting_deaths(board, f"profile:{profile_id}:deaths") as deaths:
+        if deaths >= _DEATHS_BEFORE_QUARANTINE:
+            raise BadDataError("kills_workers", f"{deaths} workers died while they read it.")
+        yield
 
 
-def post_report(fleet: Fleet, page: Page, report: Report) -> None:
-    fleet.board.put(f"page:{page.id}:report", msgspec.json.encode(report).decode(), _REPORT_SECONDS)
-
-
-def read_report(fleet: Fleet, page: Page) -> Report | None:
-    report = fleet.board.get(f"page:{page.id}:report")
-    return msgspec.json.decode(report, type=Report) if report else None
-
-
-def send_page(fleet: Fleet, run: Run, page: Page, countdown: float = 0) -> None:
-    page.sent_at = now() + timedelta(seconds=countdown)
-    fleet.board.put(f"page:{page.id}:where", "queue", _REPORT_SECONDS)
-    fleet.send.fetch(run.connection, run.id, page, countdown=countdown)
-
-
-def resend_if_lost(fleet: Fleet, run: Run, page: Page) -> None:
-    """A second message is harmless, since a fetch claims its page first."""
-    if page.sent_at is None or fleet.board.get(f"page:{page.id}:claim") or read_report(fleet, page):
-        return
-    if fleet.board.get(f"page:{page.id}:where") == "queue":
-        # Probably just a long queue, which more messages would only lengthen.
-        patience = min(fleet.lease_seconds * 2 ** min(page.resends, 16), _LONGEST_QUEUE_SECONDS)
-        if (now() - page.sent_at).total_seconds() < patience:
-            return
-    page.resends += 1
-    send_page(fleet, run, page)
+@contextmanager
+def _counting_deaths(board: Board, key: str) -> Iterator[int]:
+    # Counted beforehand and taken back afterwards, since the dead count nothing.
+    earlier = board.add(key, 1, _KEEP_SECONDS) - 1
+    try:
+        yield earlier
+    finally:
+        board.add(key, -1, _KEEP_SECONDS)

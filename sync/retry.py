@@ -5,6 +5,7 @@ tries only once or twice. Hours: the tick starts the next run. Google's errors a
 are retried in separate loops, neither of which retries the other's, so attempts do not multiply.
 """
 
+import logging
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -13,7 +14,7 @@ import tenacity
 
 from cloudprofiler.errors import GoogleUnavailableError
 from profiles.errors import TransientError
-from storage.blobs import BlobStore, StoreUnavailableError
+from storage.blobs import BlobStore, Stored, StoreUnavailableError
 
 Answer = TypeVar("Answer")
 
@@ -25,7 +26,7 @@ _LONGEST_PAUSE_SECONDS = 65  # enough to sit out a per-minute limit
 _ROUND_SECONDS = 300
 _LONGEST_COUNTDOWN_SECONDS = 1_800
 
-_log = structlog.get_logger()
+_log = structlog.wrap_logger(logging.getLogger(__name__))
 _backoff = tenacity.wait_exponential(multiplier=0.25) + tenacity.wait_random(0, 0.25)
 
 
@@ -45,7 +46,7 @@ def pause_between_runs(unsuccessful_runs: int, lease_seconds: float) -> float:
     return lease_seconds * float(2 ** min(unsuccessful_runs - 1, 16))
 
 
-class RetryingStore:
+class RetryingStore(BlobStore):
     def __init__(self, store: BlobStore) -> None:
         self._store = store
         self._retry = _retrying(StoreUnavailableError, _FIRST_ROUND_ATTEMPTS)
@@ -59,8 +60,8 @@ class RetryingStore:
     def delete(self, key: str) -> None:
         self._retry(self._store.delete, key)
 
-    def keys(self, folder: str, limit: int | None = None) -> list[str]:
-        return self._retry(self._store.keys, folder, limit)
+    def objects(self, folder: str, limit: int | None = None) -> list[Stored]:
+        return self._retry(self._store.objects, folder, limit)
 
 
 def _retrying(errors: type[TransientError], attempts: int) -> tenacity.Retrying:

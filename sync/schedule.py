@@ -44,8 +44,8 @@ def interval_seconds(connection: Connection, last: Run | None) -> float:
 
 
 def next_run_at(connection: Connection, last: Run | None, lease_seconds: float) -> datetime | None:
-    """For a connection with no open run. None while it is paused or not validated."""
-    if connection.paused or connection.install is None:
+    """For a connection with no open run. None while it is paused, removed or not validated."""
+    if connection.paused or connection.removed or connection.install is None:
         return None
     if last is None or last.reader != connection.install.reader:
         return connection.install.at

@@ -5,8 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from profiles.times import now
 from storage.archive import Archive
-from storage.connections import Connection
+from storage.connections import Connection, removed
 from storage.problems import Problem
 from storage.records import DamagedError
 from storage.runs import Run, RunState
@@ -17,6 +18,8 @@ from sync.schedule import next_run_at
 State = Literal[
     "never_synced", "syncing", "ok", "incomplete", "waiting_for_quota", "needs_attention", "paused"
 ]
+
+_LEASES_OF_SILENCE = 15
 
 _STATE_AFTER: dict[RunState, State] = {
     "running": "syncing",
@@ -42,17 +45,24 @@ class Status(Struct, kw_only=True):
     error: Problem | None = None
 
 
-def status_of(archive: Archive, name: str, lease_seconds: float) -> Status:
+def status_of(
+    archive: Archive, name: str, lease_seconds: float, fault: Problem | None = None
+) -> Status:
+    """`fault` is what the workers could not record in the bucket."""
     try:
-        return _read_status(archive, archive.connections.get(name), lease_seconds)
+        status = _read_status(archive, archive.connections.get(name), lease_seconds)
     except DamagedError as error:
         # One damaged connection must not hide the others.
         return Status(connection=name, state="needs_attention", error=Problem.of(error))
+    if fault and status.state != "paused":
+        status.state = "incomplete" if fault.kind == "transient" else "needs_attention"
+        status.error = fault
+    return status
 
 
 def _read_status(archive: Archive, connection: Connection, lease_seconds: float) -> Status:
     run = archive.runs(connection.name).latest()
-    counts = archive.catalog(connection.name).counts()
+    counts = archive.catalog(connection.name).counts(connection.cutoff_nanos())
     status = Status(
         connection=connection.name,
         project=connection.shown_install.project,
@@ -70,13 +80,24 @@ def _read_status(archive: Archive, connection: Connection, lease_seconds: float)
         status.next_run = run.resume_at
     else:
         status.next_run = next_run_at(connection, run, lease_seconds)
-    if connection.install is None:
+    if status.state == "syncing" and run and run.saved_at:
+        silence = (now() - run.saved_at).total_seconds()
+        if silence > _LEASES_OF_SILENCE * lease_seconds:
+            cause = f"The run has made no progress for {silence / 60:.0f} minutes."
+            fix = "Start the fleet, or run `profsync sync`: either takes the run over."
+            status.state, status.error = (
+                "incomplete",
+                Problem("transient", "no_progress", cause, fix),
+            )
+    if connection.removed:
+        status.error = Problem.of(removed(connection.name))
+    elif connection.install is None:
         status.error = Problem.of(not_validated(connection.name))
     return status
 
 
 def _state(connection: Connection, run: Run | None) -> State:
-    if connection.paused:
+    if connection.paused or connection.removed:
         return "paused"
     if run is None:
         return "never_synced"

@@ -5,10 +5,12 @@ from typing import Literal, NamedTuple
 
 import structlog
 
+from storage.catalog import DamagedCatalogError
 from storage.connections import Connection
 from sync.faults import clear_fault, note_fault
 from sync.fleet import Fleet
 from sync.lease import lease
+from sync.verify import repair_catalog
 
 _LONGEST_REST_SECONDS = 600
 
@@ -40,7 +42,7 @@ def take_turn(fleet: Fleet, name: str, step: Callable[[Connection], Next]) -> No
         fleet.board.remove(knock)
         try:
             connection = fleet.archive.connections.get(name)
-            following = step(connection)
+            following = _repairing(fleet, connection, step)
         except Exception as error:
             note_fault(fleet.board, name, error)
             raise
@@ -54,6 +56,14 @@ def take_turn(fleet: Fleet, name: str, step: Callable[[Connection], Next]) -> No
         fleet.send.list(name, countdown=following.seconds)
     if fleet.board.remove(knock) and following != Next("list"):
         fleet.send.list(name)
+
+
+def _repairing(fleet: Fleet, connection: Connection, step: Callable[[Connection], Next]) -> Next:
+    try:
+        return step(connection)
+    except DamagedCatalogError as error:
+        repair_catalog(fleet.archive, connection, error)
+        return Next("list")
 
 
 def _rest_key(name: str, revision: int) -> str:

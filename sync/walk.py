@@ -1,5 +1,6 @@
 """Walking the listing: read a page without its bytes, and compare it with the catalog."""
 
+import logging
 import secrets
 from collections import Counter
 from dataclasses import dataclass, field
@@ -10,18 +11,19 @@ from cloudprofiler.errors import GoogleUnavailableError, InvalidArgumentError
 from profiles.errors import NeedsPersonError
 from profiles.ids import listing_id
 from profiles.metadata import Metadata
+from storage.connections import Connection
 from storage.runs import Page, Run, Walk, Wanted
 from sync.budget import Budget
 from sync.fleet import Fleet
 from sync.retry import ask_google
-from sync.wanted import is_resynced, may_wait, settled_copies
+from sync.wanted import Wants, may_wait
 
 _MAX_RESTARTS = 3
 _MAX_PAGES = 50_000  # ten times a project at Google's default upload quota
 _MAX_EMPTY_PAGES_IN_A_ROW = 200
 _READS_OF_A_PAGE_WITH_SKIPS = 3
 
-_log = structlog.get_logger()
+_log = structlog.wrap_logger(logging.getLogger(__name__))
 
 
 @dataclass
@@ -34,7 +36,9 @@ class _Listing:
 class Walker:
     """Moves a run's cursor, for the length of one slice."""
 
-    def __init__(self, fleet: Fleet, run: Run, budget: Budget) -> None:
+    def __init__(self, fleet: Fleet, connection: Connection, run: Run, budget: Budget) -> None:
+        self.last_page: dict[str, Metadata] = {}  # what the connection keeps of it, by listing id
+        self._wants = Wants(connection, run)
         self._fleet = fleet
         self._run = run
         self._budget = budget
@@ -57,7 +61,7 @@ class Walker:
             restart_walk(self._run, masked=walk.masked and bool(walk.token))
             return None
 
-        wanted = self._compare(listing.profiles)
+        wanted = self._compare(list(filter(self._wants.keeps, listing.profiles)))
         page = Page(
             id=secrets.token_hex(8),
             number=walk.pages + 1,
@@ -66,7 +70,7 @@ class Walker:
             walk=walk.number,
         )
         self._move_cursor(listing)
-        if 0 < len(wanted) < len(listing.profiles) / 2:
+        if 0 < len(wanted) < len(self.last_page) / 2:
             walk.sparse_pages += 1
             if self._run.may_defer and all(map(may_wait, wanted)):
                 walk.deferred += len(wanted)
@@ -106,7 +110,7 @@ class Walker:
 
     def _compare(self, profiles: list[Metadata]) -> list[Wanted]:
         ids = list(map(listing_id, profiles))
-        by_id = dict(zip(ids, profiles, strict=True))
+        by_id = self.last_page = dict(zip(ids, profiles, strict=True))
         nameless = Counter(each for each in ids if not by_id[each].name)
         self._sightings.update(nameless)
         listed = [Wanted(each, by_id[each].start_nanos, nameless[each] or 1) for each in by_id]
@@ -116,8 +120,7 @@ class Walker:
         rows = self._known.rows(listed)
 
         def is_wanted(each: str) -> bool:
-            replace = is_resynced(by_id[each], self._run)
-            settled = settled_copies(rows.get(each, ()), self._run, replace=replace)
+            settled = self._wants.settled_copies(by_id[each], rows.get(each, ()))
             return settled < (self._sightings[each] or 1)
 
         return [profile for profile in listed if is_wanted(profile.listing_id)]

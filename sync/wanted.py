@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from profiles.metadata import Metadata
 from profiles.times import DAY, now, to_nanos
+from storage.connections import Connection, has_expired
 from storage.known import KnownRow
 from storage.runs import Run, Wanted
 from storage.writer import RELEASE
@@ -11,21 +12,28 @@ from storage.writer import RELEASE
 _DEFERRABLE_AGE = 3 * DAY
 
 
-def is_settled(row: KnownRow, run: Run, *, replace: bool) -> bool:
-    """Whether the run has nothing more to do about this row."""
-    if row.run == run.id:
-        return True
-    if replace or row.status == "missing":
-        return False
-    return row.status == "stored" or row.release == RELEASE  # an upgrade may read what we could not
+class Wants:
+    def __init__(self, connection: Connection, run: Run) -> None:
+        self._selection = connection.selection.now()
+        self._cutoff = connection.cutoff_nanos()
+        self._run = run
 
+    def keeps(self, metadata: Metadata) -> bool:
+        expired = has_expired(metadata.start_nanos, self._cutoff)
+        return not expired and self._selection.matches(metadata)
 
-def settled_copies(rows: Iterable[KnownRow], run: Run, *, replace: bool) -> int:
-    return sum(row.copies for row in rows if is_settled(row, run, replace=replace))
+    def settled_copies(self, metadata: Metadata, rows: Iterable[KnownRow]) -> int:
+        """How many of the listing's copies of this profile the run need do no more about."""
+        replace = any(selector.matches(metadata) for selector in self._run.resync)
+        return sum(row.copies for row in rows if self._is_settled(row, replace))
 
-
-def is_resynced(metadata: Metadata, run: Run) -> bool:
-    return any(selector.matches(metadata) for selector in run.resync)
+    def _is_settled(self, row: KnownRow, replace: bool) -> bool:
+        if row.run == self._run.id:
+            return True
+        if replace or row.status == "missing":
+            return False
+        # An upgrade may read what the release before it could not.
+        return row.status == "stored" or row.release == RELEASE
 
 
 def may_wait(profile: Wanted) -> bool:

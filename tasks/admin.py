@@ -9,6 +9,7 @@ from celery import shared_task
 from profiles.selector import Selector, Texts
 from storage.requests import Request
 from sync import admin
+from sync.plan import plan
 from tasks.base import FleetTask
 
 
@@ -34,6 +35,12 @@ def resync_task(
 @shared_task(name="admin.validate", base=FleetTask, bind=True)
 def validate_task(task: FleetTask, connection: str) -> Any:
     return msgspec.to_builtins(admin.validate(task.fleet, connection, str(task.request.id)))
+
+
+# On the list queue: it walks every page, and must not hold up the admin worker.
+@shared_task(name="plan", base=FleetTask, bind=True)
+def plan_task(task: FleetTask, connection: str) -> Any:
+    return msgspec.to_builtins(plan(task.fleet, connection))
 
 
 def _submit(task: FleetTask, connection: str, resync: Selector | None) -> Any:

@@ -1,5 +1,6 @@
 """What every task has in common."""
 
+import logging
 from typing import Any, Protocol, cast
 
 import structlog
@@ -8,7 +9,7 @@ from celery import Task
 from profiles.errors import ProfsyncError
 from sync.fleet import Fleet
 
-_log = structlog.get_logger()
+_log = structlog.wrap_logger(logging.getLogger(__name__))
 
 
 class FleetApp(Protocol):

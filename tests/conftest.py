@@ -1,8 +1,10 @@
 import contextlib
+import functools
 import os
 import uuid
 from unittest import mock
 
+import botocore.session
 import pytest
 
 from cloudprofiler.emulator import Emulator
@@ -22,6 +24,10 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     CLOUDSDK_CONFIG=os.devnull,
 )
+
+
+# Commands run in this process, and each would parse boto3's model of S3 anew.
+botocore.session.create_loader = functools.cache(botocore.session.create_loader)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -62,7 +68,7 @@ def _shared_fleet(shared_google, s3, tmp_path_factory):
         RedisServer(tmp_path_factory.mktemp("redis")) as redis,
         Site(shared_google, tmp_path_factory.mktemp("fleet"), s3=s3, redis=redis) as site,
     ):
-        site.start_worker()
+        site.start_worker(app="tests.support.rigged_worker")
         yield site
 
 
@@ -70,8 +76,14 @@ def _shared_fleet(shared_google, s3, tmp_path_factory):
 def fleet(_shared_fleet):
     """Prefork workers, Redis and S3, without Beat. Shared: each test has its own connections."""
     yield _shared_fleet
-    _shared_fleet.google.clear_faults()
-    _shared_fleet.pause_connections()
+    _shared_fleet.reset()
+
+
+@pytest.fixture
+def ticking_fleet(fleet):
+    """The same, with the ticks that Beat would send."""
+    with fleet.ticking():
+        yield fleet
 
 
 @pytest.fixture

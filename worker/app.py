@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 
 QUEUES = ("admin", "list", "fetch")
 
+_TASKS = ["tasks.admin", "tasks.pipeline"]
 _TASK_SECONDS = 45 * 60  # a last resort: every wait inside a task has a shorter deadline
 
 
 class ProfsyncApp(Celery):
     def __init__(self, settings: Settings) -> None:
         results_url = _with_tls_checks(settings.broker_url or "cache+memory://")
-        super().__init__("profsync", backend=results_url, include=["tasks.admin", "tasks.pipeline"])
+        super().__init__("profsync", backend=results_url, include=_TASKS, set_as_current=False)
         self.backend_cls = results_url  # outranks a CELERY_RESULT_BACKEND meant for another app
         self.settings = settings
         self.conf.update(_common(settings) | (_redis() if settings.broker_url else _in_memory()))

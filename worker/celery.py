@@ -1,5 +1,7 @@
 """Where `celery -A worker worker` and `celery -A worker beat` find the app."""
 
+import logging
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +17,7 @@ from worker.clients import open_archive, open_board
 from worker.logs import set_up_logs
 from worker.settings import Settings
 
-_log = structlog.get_logger()
+_log = structlog.wrap_logger(logging.getLogger(__name__))
 
 
 @contextmanager
@@ -40,6 +42,7 @@ def _fleet_settings() -> Settings:
 
 with _exiting_in_one_line():
     app = ProfsyncApp(_fleet_settings())
+app.set_current()
 
 
 @signals.setup_logging.connect
@@ -63,6 +66,13 @@ def _check_identity(**_: Any) -> None:
     except UsageError as error:
         _log.error("no Google identity", code=error.code, cause=error.cause, fix=error.fix)
     _log.info("worker ready", storage=str(app.settings.storage))
+
+
+@signals.worker_ready.connect
+def _hand_work_back_on_sigterm(**_: Any) -> None:
+    # Celery would wait for the running tasks, which can outlast any grace period. On SIGQUIT it
+    # stops them instead: a fetch catalogs what it has, and its message goes back on the queue.
+    signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGQUIT))
 
 
 @signals.beat_init.connect

@@ -27,10 +27,16 @@ class Settings:
     timeout_seconds: float = 130  # what Google's own Go client allows
 
     @classmethod
-    def load(cls) -> Self:
+    def load(
+        cls,
+        storage_url: str | None = None,
+        broker_url: str | None = None,
+        principal: str | None = None,
+    ) -> Self:
+        """The arguments stand in for their variables."""
         load_env_file()
-        broker_url = _broker_url()
-        storage_url = _text("PROFSYNC_STORAGE_URL")
+        broker_url = _broker_url(broker_url)
+        storage_url = storage_url or _text("PROFSYNC_STORAGE_URL")
         if broker_url and not storage_url:
             raise UsageError(
                 "bad_setting",
@@ -40,7 +46,7 @@ class Settings:
         return cls(
             storage=parse_location(storage_url or str(DEFAULT_FOLDER)),
             broker_url=broker_url,
-            principal=_text("PROFSYNC_PRINCIPAL"),
+            principal=principal or _text("PROFSYNC_PRINCIPAL"),
             profiler_url=_base_url("PROFSYNC_PROFILER_URL", cls.profiler_url, ("https", "http")),
             # google-auth sends its token over nothing else.
             iam_url=_base_url("PROFSYNC_IAM_URL", cls.iam_url, ("https",)),
@@ -59,12 +65,16 @@ def _text(name: str) -> str | None:
 
 
 def _broker_variable() -> str:
-    return "PROFSYNC_BROKER_URL" if _text("PROFSYNC_BROKER_URL") else "REDIS_URL"
+    return (
+        "REDIS_URL"
+        if _text("REDIS_URL") and not _text("PROFSYNC_BROKER_URL")
+        else "PROFSYNC_BROKER_URL"
+    )
 
 
-def _broker_url() -> str | None:
+def _broker_url(given: str | None) -> str | None:
     name = _broker_variable()
-    if (text := _text(name)) is None:
+    if (text := given or _text(name)) is None:
         return None
     url = _split(text)
     if url and url.scheme in ("redis", "rediss") and (url.path.strip("/") or "0").isdigit():

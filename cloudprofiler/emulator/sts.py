@@ -4,7 +4,7 @@ import base64
 import json
 import re
 import secrets
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
 from cloudprofiler.emulator import refusals
 from cloudprofiler.emulator.access import Access
@@ -18,6 +18,7 @@ _SUBJECT = "system:serviceaccount:profsync:worker"
 AUDIENCE = f"{_POOL}/providers/cluster"
 PRINCIPAL = f"principal:{_POOL}/subject/{_SUBJECT}"
 JWT = "urn:ietf:params:oauth:token-type:jwt"
+AWS_REQUEST = "urn:ietf:params:aws:token-type:aws4_request"
 
 _ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token"
 _TOKEN_EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"
@@ -32,6 +33,7 @@ class Sts:
         self.faults = Switchboard(TokenCall)
         self.requests: list[TokenCall] = []
         self.subject_token = _make_subject_token()
+        self.aws_key_ids: set[str] = set()  # of the AWS role that the pool trusts, if any
         self._access = access
 
     def answer(self, request: Request, call: TokenCall) -> Reply:
@@ -55,13 +57,22 @@ class Sts:
             raise RefusedError(refusals.INVALID_REQUEST)
         if form["audience"] != AUDIENCE:
             raise RefusedError(refusals.INVALID_TARGET)
-        for name, expected in ("requested_token_type", _ACCESS_TOKEN), ("subject_token_type", JWT):
-            if form.get(name) != expected:
-                raise RefusedError(sts_error("invalid_request", f'Invalid "{name}".'))
+        if form.get("requested_token_type") != _ACCESS_TOKEN:
+            raise RefusedError(sts_error("invalid_request", 'Invalid "requested_token_type".'))
+        if form.get("subject_token_type") not in (JWT, AWS_REQUEST):
+            raise RefusedError(sts_error("invalid_request", 'Invalid "subject_token_type".'))
         if "scope" not in form:
             raise RefusedError(sts_error("invalid_request", "Scope(s) must be provided."))
-        if form.get("subject_token") != self.subject_token:
+        if not self._trusts(form["subject_token_type"], form.get("subject_token", "")):
             raise RefusedError(refusals.INVALID_GRANT)
+
+    def _trusts(self, kind: str, token: str) -> bool:
+        if kind == JWT:
+            return token == self.subject_token
+        # A signed GetCallerIdentity request. Google would send it to AWS; we know the key by sight.
+        signed = unquote(token)
+        is_for_us = "Action=GetCallerIdentity" in signed and AUDIENCE in signed
+        return is_for_us and any(f"Credential={key}/" in signed for key in self.aws_key_ids)
 
 
 def _make_subject_token() -> str:

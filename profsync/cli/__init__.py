@@ -6,7 +6,18 @@ import sys
 import typer
 
 from profiles.errors import ProfsyncError
-from profsync.cli import connections, demo, emulator, files, reading, status, syncing
+from profsync.cli import (
+    configure,
+    connections,
+    demo,
+    emulator,
+    files,
+    reading,
+    scopes,
+    status,
+    syncing,
+    upkeep,
+)
 from profsync.cli.output import Exit, exit_code, print_error
 
 app = typer.Typer(
@@ -21,10 +32,16 @@ app.command()(demo.demo)
 app.command()(syncing.sync)
 app.command()(syncing.resync)
 app.command()(status.status)
+app.command()(status.runs)
+app.command()(upkeep.verify)
+app.command()(upkeep.redact)
 app.command()(reading.ls)
 app.command()(files.normalize)
 app.command()(emulator.emulator)
+connections.app.command("set")(configure.set_)
 app.add_typer(connections.app, name="connection")
+app.add_typer(scopes.scope_app, name="scope")
+app.add_typer(scopes.repo_app, name="repo")
 
 
 def main() -> None:

@@ -1,19 +1,28 @@
-"""`profsync connection`."""
+"""`profsync connection`, but for `set`."""
 
+from collections.abc import Iterable
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
 from profiles.errors import UsageError
-from profiles.times import parse_duration
-from profsync.cli.context import archive_at, control_of, load_settings
-from profsync.cli.options import Json, Name
-from profsync.cli.output import note, print_json, print_table
+from profiles.times import format_duration
+from profsync.cli.context import open_client
+from profsync.cli.options import Json, Name, Yes
+from profsync.cli.output import ask, note, plain, print_json, print_records
 
 if TYPE_CHECKING:
-    from storage.edits import Edit
+    from sync.details import Details
+
+NO_CONNECTIONS = "There are no connections. Add one: profsync connection setup NAME --project ID"
 
 app = Typer(help="Connect Google Cloud projects.", no_args_is_help=True)
+
+
+class Format(StrEnum):
+    SHELL = "shell"
+    TERRAFORM = "terraform"
 
 
 @app.command()
@@ -21,22 +30,19 @@ def setup(
     name: Name,
     project: Annotated[str, Option(metavar="ID", help="The Google Cloud project's id.")],
     account: Annotated[
-        str | None,
-        Option(metavar="NAME", help="The tenant it belongs to; at first, `default`."),
+        str | None, Option(metavar="NAME", help="The tenant it belongs to; at first, `default`.")
     ] = None,
+    format: Annotated[Format, Option(case_sensitive=False, help="What to print.")] = Format.SHELL,
     as_json: Json = False,
 ) -> None:
-    """Print the Cloud Shell script that lets the fleet read a project."""
-    from sync.installs import set_up
-
-    settings = load_settings()
-    made = set_up(archive_at(settings), name, project, account, settings.principal)
+    """Print the script that lets the fleet read a project."""
+    made = open_client().setup(name, project, account=account, format=format.value)
     if as_json:
         print_json(made)
         return
     print(made.script, end="")
     note(
-        "Have the project's admin run this script, then run: "
+        "Have the project's admin run this, then run: "
         f"profsync connection validate {made.connection} --wait 10m"
     )
 
@@ -49,79 +55,113 @@ def validate(
     ] = "0s",
     as_json: Json = False,
 ) -> None:
-    """Read once as the connection's reader, and save it if that works."""
-    wait_seconds = parse_duration(wait)
-    with control_of(load_settings()) as control:
-        checked = control.validate(name, wait_seconds)
+    """Read once as the reader, and save it if that works."""
+    with open_client() as client:
+        checked = client.validate(name, wait=wait)
     if as_json:
         print_json(checked)
         return
     saved = " It is saved." if checked.saved else ""
     print(f"Connection {checked.connection} can read project {checked.project}.{saved}")
+    _print_commands("Its repo assignments were removed. To restore them:", checked.restore_commands)
+    _print_commands("To delete the old reader:", checked.revoke_commands)
     if checked.empty:
         note("The project has no profiles yet. They will be saved once its agents upload some.")
 
 
-@app.command("set")
-def set_(
-    name: Name,
-    interval: Annotated[
-        str | None, Option(metavar="auto|DURATION", help="The time between scheduled runs.")
-    ] = None,
-    daily_requests: Annotated[
-        int | None, Option(metavar="N", min=1, max=10**9, help="The day's list requests.")
-    ] = None,
+@app.command("list")
+def list_(
+    removed: Annotated[bool, Option("--removed", help="Include removed ones.")] = False,
+    as_json: Json = False,
 ) -> None:
-    """Change how often a connection syncs, or its budget."""
-    from msgspec import UNSET
+    """List the connections."""
+    print_records(
+        open_client().connections(removed=removed),
+        as_json,
+        ("CONNECTION", "PROJECT", "ACCOUNT", "STAGE", "READER"),
+        lambda each: (
+            each.connection,
+            each.project,
+            each.account,
+            each.stage,
+            each.service_account,
+        ),
+        if_none=NO_CONNECTIONS,
+    )
 
-    from storage.edits import Set
-    from sync.schedule import parse_interval
 
-    if interval is None and daily_requests is None:
-        raise UsageError(
-            "nothing_to_set", "Nothing to set.", "Give --interval or --daily-requests."
-        )
-    seconds = UNSET if interval is None else parse_interval(interval)
-    _edit(name, Set(interval_seconds=seconds, daily_requests=daily_requests or UNSET), "changed")
+@app.command()
+def show(name: Name, as_json: Json = False) -> None:
+    """Show a connection's reader, settings and scopes."""
+    details = open_client().connection(name)
+    if as_json:
+        print_json(details)
+    else:
+        print_details(details)
 
 
 @app.command()
 def pause(name: Name) -> None:
-    """Stop syncing a connection. Google still forgets its profiles after 30 days."""
-    from storage.edits import Pause
-
-    _edit(name, Pause(), "paused")
+    """Stop syncing. Google still forgets after 30 days."""
+    print(f"Connection {open_client().pause(name).connection} is paused.")
 
 
 @app.command()
 def resume(name: Name) -> None:
     """Sync a paused connection again, or end its wait for quota."""
-    from storage.edits import Resume
-
-    _edit(name, Resume(), "resumed")
+    print(f"Connection {open_client().resume(name).connection} is resumed.")
 
 
-@app.command("list")
-def list_(as_json: Json = False) -> None:
-    """List the connections."""
-    from sync.installs import summary_of
-
-    connections = archive_at(load_settings()).connections
-    summaries = [summary_of(connections.get(name)) for name in connections.revisions()]
+@app.command()
+def remove(
+    name: Name,
+    purge: Annotated[bool, Option("--purge", help="Also delete its stored profiles.")] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """End a connection for good. Keeps its profiles, unless purged."""
+    client = open_client()
+    name = client.connection(name).connection
+    if purge and not yes:
+        stored = client.status(name).profiles
+        cause = f"This deletes all {stored:,} stored profiles of {name}, for good."
+        ask(UsageError("confirmation_needed", cause, "Confirm it with --yes."), also_accept=name)
+    removal = client.remove(name, purge=purge)
     if as_json:
-        for summary in summaries:
-            print_json(summary)
+        print_json(removal)
         return
-    rows = (
-        (each.connection, each.project, each.account, each.stage(), each.service_account)
-        for each in summaries
-    )
-    if not print_table(("CONNECTION", "PROJECT", "ACCOUNT", "STAGE", "READER"), rows):
-        note("There are no connections. Add one: profsync connection setup NAME --project ID")
+    kept = f"Its profiles are kept; `profsync ls --connection {name}` lists them."
+    print(f"Connection {name} is removed. {'Its data is deleted.' if removal.purged else kept}")
+    _print_commands("To revoke access, have the project's admin run:", removal.revoke_commands)
 
 
-def _edit(name: str, edit: "Edit", done: str) -> None:
-    connections = archive_at(load_settings()).connections
-    connection = connections.append(connections.get(name).name, edit)
-    print(f"Connection {connection.name} is {done}.")
+def print_details(details: "Details") -> None:
+    interval, retention = details.interval_seconds, details.retention_seconds
+    lines = [
+        ("Connection", f"{details.connection} ({details.stage})"),
+        ("Project", details.project),
+        ("Account", details.account),
+        ("Reader", details.service_account),
+    ]
+    if details.validated and details.pending_project:
+        lines.append(("Pending", f"{details.pending_service_account}, not yet validated"))
+    lines += [
+        ("Interval", "auto" if interval is None else format_duration(interval)),
+        ("Daily requests", f"{details.daily_requests:,}"),
+        ("Retention", "off" if retention is None else format_duration(retention)),
+        ("Selection", details.selection.as_flags() or "everything"),
+        *(("Redact", pattern) for pattern in details.redact),
+        *(("Drop label", key) for key in details.drop_labels),
+    ]
+    for each in details.scopes:
+        readers = ", ".join(each.repos) or "no repo"
+        lines.append(
+            ("Scope", f"{each.scope}: {each.selector.as_flags() or 'everything'} ({readers})")
+        )
+    for label, value in lines:
+        print(f"{label:16}{plain(value)}")
+
+
+def _print_commands(heading: str, commands: Iterable[str]) -> None:
+    if lines := [f"  {command}" for command in commands]:
+        print(f"\n{heading}", *lines, sep="\n")

@@ -1,12 +1,11 @@
 """What a command needs before it starts: settings, logs, and the archive or the fleet."""
 
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from profsync.cli.output import note
 
 if TYPE_CHECKING:
-    from profsync.control import Control
+    from profsync.client import Client
     from storage.archive import Archive
     from worker.settings import Settings
 
@@ -25,9 +24,9 @@ def archive_at(settings: "Settings") -> "Archive":
     return open_archive(settings)
 
 
-def control_of(settings: "Settings") -> AbstractContextManager["Control"]:
-    from profsync.control import open_control
+def open_client(settings: "Settings | None" = None) -> "Client":
+    from profsync.client import Client
     from worker.logs import set_up_quiet_logs
 
     set_up_quiet_logs()
-    return open_control(settings, note)
+    return Client(settings=settings, notify=note)

@@ -13,7 +13,7 @@ from typer import Option
 
 from profiles.errors import ProfsyncError, UsageError
 from profiles.times import to_nanos
-from profsync.cli.context import archive_at, control_of, load_settings
+from profsync.cli.context import archive_at, load_settings, open_client
 from profsync.cli.output import note, plain
 from profsync.cli.status import print_statuses
 from profsync.cli.syncing import describe
@@ -56,9 +56,8 @@ def demo(
 
 def _sync_from_emulator(archive: "Archive", folder: Path) -> None:
     from cloudprofiler.emulator import Emulator, synthetic_projects
-    from profsync.cli.progress import follow_with_progress
-    from profsync.control import Ticket
-    from storage.edits import Pause, Resume
+    from profsync.cli.progress import wait_with_progress
+    from storage.edits import Pause
     from sync.installs import set_up
     from worker.settings import Settings
 
@@ -73,13 +72,13 @@ def _sync_from_emulator(archive: "Archive", folder: Path) -> None:
 
         settings = Settings(storage=folder.absolute(), profiler_url=google.url, iam_url=google.url)
         try:
-            with control_of(settings) as control:
-                tickets = [Ticket(name) for name in _PROJECTS]
-                for ticket in tickets:
-                    archive.connections.append(ticket.connection, Resume())
-                    control.validate(ticket.connection)
-                    control.request(ticket)
-                results = follow_with_progress(control, tickets, visible=True)
+            with open_client(settings) as client:
+                for name in _PROJECTS:
+                    client.resume(name)
+                    client.validate(name)
+                results = wait_with_progress(
+                    client, list(map(client.sync, _PROJECTS)), visible=True
+                )
         finally:
             for name in _PROJECTS:
                 archive.connections.append(name, Pause())

@@ -9,6 +9,7 @@ AnyName = Annotated[
     str | None, Argument(metavar="[NAME]", help="One connection; by default, all of them.")
 ]
 Json = Annotated[bool, Option("--json", help="Write one JSON object a line.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before deleting profiles.")]
 NoWait = Annotated[bool, Option("--no-wait", help="Queue the request and return.")]
 
 Targets = Annotated[

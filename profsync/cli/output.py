@@ -2,12 +2,15 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from enum import IntEnum
 from itertools import chain, islice
+from typing import TypeVar
 
 from profiles.errors import ProfsyncError, UsageError
+
+Record = TypeVar("Record")
 
 
 class Exit(IntEnum):
@@ -15,6 +18,7 @@ class Exit(IntEnum):
     FAILED = 1
     USAGE = 2
     INCOMPLETE = 3
+    FOUND = 4
     INTERRUPTED = 130
 
 
@@ -53,6 +57,28 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
         count += 1
     return count
+
+
+def print_records(
+    records: Sequence[Record],
+    as_json: bool,
+    header: Sequence[str],
+    line: Callable[[Record], Sequence[object]],
+    if_none: str,
+) -> None:
+    if as_json:
+        for record in records:
+            print_json(record)
+    elif not print_table(header, map(line, records)):
+        note(if_none)
+
+
+def ask(question: ProfsyncError, also_accept: str = "yes") -> None:
+    """Returns if the answer is yes. Otherwise, and with nobody there to answer, raises it."""
+    print(plain(f"{question.cause} Go ahead? [y/N] "), end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes", also_accept):
+        print(file=sys.stderr)
+        raise UsageError(question.code, "Nothing was changed.", question.fix)
 
 
 def moment(time: datetime | None) -> str:

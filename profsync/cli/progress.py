@@ -1,18 +1,19 @@
-"""A progress bar for each connection that is syncing."""
+"""Progress, on stderr."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from profsync.control import Control, Ticket
+from profsync.client import Client
 from storage.requests import Result
 from storage.runs import Run
 
 
-def follow_with_progress(
-    control: Control, tickets: Sequence[Ticket], visible: bool
-) -> list[Result]:
+def wait_with_progress(client: Client, requests: Sequence[Result], visible: bool) -> list[Result]:
+    """Shows a bar for each connection."""
     progress = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=30),
@@ -21,7 +22,7 @@ def follow_with_progress(
         console=Console(stderr=True),
         disable=not visible,
     )
-    bars = {t.connection: progress.add_task(t.connection, total=None, counts="") for t in tickets}
+    bars = {r.connection: progress.add_task(r.connection, total=None, counts="") for r in requests}
 
     def show(connection: str, listed: int, stored: int, done: int, total: int | None) -> None:
         counts = f"{listed:,} listed, {stored:,} stored"
@@ -33,10 +34,24 @@ def follow_with_progress(
         pages = walk.pages if walk.done else max(run.pages_per_walk, walk.pages + 1)
         show(run.connection, walk.listed, run.stored, walk.pages - len(run.pending), pages)
 
-    results = []
     with progress:
-        for result in control.follow(tickets, show_run):
+        results = client.wait(*requests, on_progress=show_run)
+        for result in results:
             if result.state == "complete":
                 show(result.connection, result.listed, result.stored, 1, 1)
-            results.append(result)
-    return sorted(results, key=lambda result: result.connection)
+    return results
+
+
+@contextmanager
+def counting(what: str) -> Iterator[Callable[[int], None]]:
+    """For work whose size is not known beforehand."""
+    with Progress(
+        SpinnerColumn(),
+        TextColumn(f"{{task.completed:,.0f}} {what}"),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        disable=not sys.stderr.isatty(),
+    ) as progress:
+        counter = progress.add_task(what, total=None)
+        yield lambda count: progress.update(counter, completed=count)

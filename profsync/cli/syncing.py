@@ -1,13 +1,14 @@
 """`profsync sync` and `profsync resync`."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Option
 
-from profiles.errors import ProfsyncError, UsageError
-from profsync.cli.context import control_of, load_settings
+from profiles.errors import NeedsPersonError, QuotaError, TransientError, UsageError
+from profsync.cli.context import open_client
 from profsync.cli.options import AnyName, Json, Labels, Name, NoWait, Since, Targets, Types, Until
 from profsync.cli.output import (
     Exit,
@@ -18,19 +19,32 @@ from profsync.cli.output import (
     plain,
     print_error,
     print_json,
+    print_table,
     size,
 )
 
 if TYPE_CHECKING:
-    from storage.archive import Archive
+    from profsync.client import Client
     from storage.requests import Result
 
 _WORST_FIRST = (Exit.USAGE, Exit.FAILED, Exit.INCOMPLETE, Exit.DONE)
 
 
-def sync(name: AnyName = None, no_wait: NoWait = False, as_json: Json = False) -> None:
+def sync(
+    name: AnyName = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would be fetched.")] = False,
+    no_wait: NoWait = False,
+    as_json: Json = False,
+) -> None:
     """Save the profiles that the archive does not have yet."""
-    _request(name, None, no_wait, as_json)
+    with open_client() as client:
+        client.connect()
+        names, codes = _syncable(client) if name is None else ([name], [])
+        if dry_run:
+            codes += [_dry_run(client, each, as_json) for each in names]
+        else:
+            codes += _see_through(client, list(map(client.sync, names)), no_wait, as_json)
+    raise typer.Exit(min(codes, key=_WORST_FIRST.index, default=Exit.DONE))
 
 
 def resync(
@@ -43,18 +57,13 @@ def resync(
     no_wait: NoWait = False,
     as_json: Json = False,
 ) -> None:
-    """Fetch stored profiles again and replace them. Deletes nothing."""
-    from profiles.selector import Selector
-
-    selection: dict[str, Any] = {
-        "targets": targets,
-        "types": types,
-        "labels": labels,
-        "since": since,
-        "until": until,
-    }
-    Selector.parse(**selection)  # so that a slip is reported before anything is queued
-    _request(name, selection, no_wait, as_json)
+    """Fetch stored profiles again and replace them."""
+    with open_client() as client:
+        queued = client.resync(
+            name, targets=targets, types=types, labels=labels, since=since, until=until
+        )
+        (code,) = _see_through(client, [queued], no_wait, as_json)
+    raise typer.Exit(code)
 
 
 def describe(result: "Result") -> str:
@@ -73,26 +82,15 @@ def describe(result: "Result") -> str:
     return f"{result.connection}: {result.state}{until}. {', '.join(counts)} ({cost})."
 
 
-def _request(
-    name: str | None, resync: Mapping[str, Any] | None, no_wait: bool, as_json: bool
-) -> None:
-    from profsync.cli.progress import follow_with_progress
-    from profsync.control import Ticket
+def _see_through(
+    client: "Client", results: Sequence["Result"], no_wait: bool, as_json: bool
+) -> list[Exit]:
+    from profsync.cli.progress import wait_with_progress
 
-    settings = load_settings()
-    if no_wait and not settings.broker_url:
+    if no_wait and not client.has_fleet:
         note("With no PROFSYNC_BROKER_URL there is no worker to leave it to, so it runs here.")
-        no_wait = False
-    with control_of(settings) as control:
-        if name is None:
-            names, codes = _syncable(control.archive)
-        else:
-            names, codes = [control.archive.connections.get(name).name], []
-        tickets = [Ticket(each, resync) for each in names]
-        results = list(map(control.request, tickets))
-        if not no_wait:
-            results = follow_with_progress(control, tickets, visible=sys.stderr.isatty())
-
+    if results and not (no_wait and client.has_fleet):
+        results = wait_with_progress(client, results, visible=sys.stderr.isatty())
     for result in results:
         if as_json:
             print_json(result)
@@ -100,37 +98,48 @@ def _request(
             print(plain(describe(result)), flush=True)
         if result.error:
             print_error(result.error.as_error(), result.connection)
-    raise typer.Exit(_worst([*codes, *map(_exit_code, results)]))
+    return list(map(_exit_code, results))
 
 
-def _syncable(archive: "Archive") -> tuple[list[str], list[Exit]]:
-    """The connections to sync, and an exit code for each one that is damaged."""
-    from sync.installs import require_syncable
+def _dry_run(client: "Client", name: str, as_json: bool) -> Exit:
+    try:
+        plan = client.plan(name)
+    except (NeedsPersonError, QuotaError, TransientError) as error:
+        print_error(error, name)
+        return Exit.INCOMPLETE if isinstance(error, QuotaError) else Exit.FAILED
+    if as_json:
+        print_json(plan)
+    else:
+        print_table(
+            ("TARGET", "TYPE", "PROFILES"), ((f.target, f.type, f.profiles) for f in plan.fetches)
+        )
+        print(
+            f"{plan.connection}: a sync would fetch {plan.would_fetch:,} of {plan.listed:,} listed "
+            f"profiles, in {counted(plan.requests, 'request')}. Nothing was written."
+        )
+    if not plan.complete:
+        note("Not all of the listing could be read, so these counts are a lower bound.")
+    return Exit.DONE if plan.complete else Exit.INCOMPLETE
 
-    if not (everyone := archive.connections.revisions()):
+
+def _syncable(client: "Client") -> tuple[list[str], list[Exit]]:
+    """The connections to sync, and a failure if any is damaged."""
+    connections, damaged = client.connections(), client.damaged_connections()
+    if not connections and not damaged:
         raise UsageError(
             "no_connections",
             "This archive has no connections.",
             "Check PROFSYNC_STORAGE_URL, or run `profsync connection setup NAME --project ID`.",
         )
-    names, codes = [], []
-    for name in everyone:
-        try:
-            require_syncable(archive.connections.get(name))
-            names.append(name)
-        except UsageError as error:
-            note(f"Skipped: {error}")
-        except ProfsyncError as error:
-            print_error(error, name)
-            codes.append(Exit.FAILED)
-    return names, codes
+    for each in connections:
+        if each.stage != "active":
+            note(f"Skipped: {each.connection} is {each.stage}.")
+    return [each.connection for each in connections if each.stage == "active"], (
+        [Exit.FAILED] if damaged else []
+    )
 
 
 def _exit_code(result: "Result") -> Exit:
     if result.error is None:
         return Exit.DONE
     return exit_code(result.error.as_error()) if result.state == "failed" else Exit.INCOMPLETE
-
-
-def _worst(codes: Sequence[Exit]) -> Exit:
-    return min(codes, key=_WORST_FIRST.index, default=Exit.DONE)

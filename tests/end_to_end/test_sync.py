@@ -290,5 +290,5 @@ def test_sync_without_a_name_serves_every_connection_that_it_can(embedded):
     shop.assert_archived()
     assert f"error [permission_denied]: {broken.name}" in ran.err
     assert f"{resting.name} is paused" in ran.err
-    assert f"{unvalidated.name} has not been validated" in ran.err
+    assert f"{unvalidated.name} is not validated" in ran.err
     assert resting.rows() == unvalidated.rows() == []

@@ -40,7 +40,7 @@ class Watched:
     """Tells of each read before it happens."""
 
     def __init__(self, store, before_get):
-        self.put, self.delete, self.keys = store.put, store.delete, store.keys
+        self.put, self.delete, self.objects = store.put, store.delete, store.objects
         self.get = lambda key: (before_get(key), store.get(key))[1]
 
 

@@ -18,7 +18,7 @@ def eventually(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(0.1)
+        time.sleep(0.2)
     return value
 
 

@@ -7,13 +7,21 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import uuid
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from unittest import mock
 
+from celery import Celery
+from kombu.exceptions import OperationalError
+
 from profsync.cli import main
-from tests.support.processes import Process
+from tests.support.clock import Clock
+from tests.support.processes import Process, eventually
+from tests.support.samples import ROOT
+from tests.support.storage_proxy import StorageProxy
 
 BIN = Path(sys.executable).parent
 LEASE_SECONDS = 4
@@ -68,6 +76,7 @@ class Site:
         self.google, self.folder, self.s3, self.redis = google, folder, s3, redis
         self.processes = []
         self._connections = []
+        self.clock = Clock(folder / ".clock")
         self.environment = google.environment() | {
             "PROFSYNC_LEASE_SECONDS": str(LEASE_SECONDS),
             "PROFSYNC_TICK_SECONDS": "0.5",
@@ -75,7 +84,8 @@ class Site:
         }
         if s3:
             self._prefix = f"{uuid.uuid4().hex}/"
-            self.environment |= s3.environment()
+            self.proxy = StorageProxy(s3.port)
+            self.environment |= s3.environment() | {"AWS_ENDPOINT_URL": self.proxy.url}
             self.environment["PROFSYNC_STORAGE_URL"] = f"s3://{s3.bucket}/{self._prefix}"
         if redis:
             self.environment["PROFSYNC_BROKER_URL"] = redis.url
@@ -86,9 +96,14 @@ class Site:
     def __exit__(self, *_):
         for process in self.processes:
             process.kill()
+        if self.s3:
+            self.proxy.stop()
 
-    def run(self, *words, expect=0, **variables):
-        ran = run_in_process(words, self.environment | variables, self.folder)
+    def run(self, *words, expect=0, typed="", **variables):
+        # Storage faults are for the workers; the operator goes straight to the bucket.
+        direct = self.s3.environment() if self.s3 and "AWS_ENDPOINT_URL" in self.environment else {}
+        with mock.patch.object(sys, "stdin", io.StringIO(typed)), self.clock.in_this_process():
+            ran = run_in_process(words, self.environment | direct | variables, self.folder)
         assert expect is None or ran.code == expect, (ran, self.logs[-3000:])
         return ran
 
@@ -103,8 +118,9 @@ class Site:
         self.processes.append(process)
         return process
 
-    def start_worker(self, *options, concurrency=3, **variables):
-        command = ("celery", "-A", "worker", "worker", f"--concurrency={concurrency}", *options)
+    def start_worker(self, *options, concurrency=3, app="worker", **variables):
+        command = ("celery", "-A", app, "worker", f"--concurrency={concurrency}", *options)
+        variables |= {"PYTHONPATH": str(ROOT), "TEST_CLOCK": str(self.clock.path)}
         worker = self.start(*command, **variables)
         worker.wait_until(lambda: "worker ready" in worker.log)
         return worker
@@ -132,9 +148,36 @@ class Site:
         connected.project.requests.clear()
         return connected
 
-    def pause_connections(self):
+    def reset(self):
+        self.google.clear_faults()
+        self.proxy.clear()
+        self.clock.reset()
         while self._connections:
             self.run("connection", "pause", self._connections.pop(), expect=None)
+
+    @contextlib.contextmanager
+    def ticking(self):
+        stopped = threading.Event()
+
+        def beat():
+            with Celery(broker=self.redis.url, set_as_current=False) as app:
+                while not stopped.wait(0.3):
+                    with contextlib.suppress(OperationalError):
+                        app.send_task("tick", queue="list", expires=2, retry=False)
+
+        thread = threading.Thread(target=beat)
+        thread.start()
+        try:
+            yield
+        finally:
+            stopped.set()
+            thread.join()
+
+    def let_time_pass(self, **duration):
+        """For the product's clock, and for the rests that Redis times."""
+        self.clock.advance(timedelta(**duration))
+        for key in self.redis.client.keys("profsync:rest:*") if self.redis else ():
+            self.redis.client.delete(key)
 
     # The bucket, seen without profsync's help
 
@@ -164,6 +207,12 @@ class Site:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
 
+    def delete(self, key):
+        if self.s3:
+            self.s3.client.delete_object(Bucket=self.s3.bucket, Key=self._prefix + key)
+        else:
+            (self.folder / "profsync-data" / key).unlink()
+
 
 @dataclass
 class Connected:
@@ -174,6 +223,22 @@ class Connected:
 
     def sync(self, expect=0, **variables):
         return self.site.run("sync", self.name, "--json", expect=expect, **variables).json
+
+    def request_sync(self):
+        return self.site.run("sync", self.name, "--no-wait", "--json").json["request"]
+
+    def set(self, *options, **keywords):
+        return self.site.run("connection", "set", self.name, *options, **keywords)
+
+    def reaches(self, state, **fields):
+        expected = {"state": state, **fields}.items()
+        try:
+            return eventually(lambda: (status := self.status()).items() >= expected and status)
+        except AssertionError:
+            raise AssertionError(f"{self.status()}\n{self.site.logs[-5000:]}") from None
+
+    def fetches(self):
+        return [call for call in self.project.requests if not call.masked]
 
     def status(self):
         return self.site.run("status", self.name, "--json").json

@@ -1,0 +1,243 @@
+"""The Python API for managing connections and syncs. The command line is a thin layer over it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Self, Unpack
+
+from cloudprofiler.setup import Format
+from profiles.selector import SavedSelector, Selector, SelectorArguments
+from profiles.times import parse_duration
+from storage.edits import Pause, Resume
+from storage.layout import parse_name
+from storage.problems import Problem
+from storage.requests import Result
+from sync import configure, installs, scopes
+from sync.board import BrokerUnavailableError, RedisBoard
+from sync.configure import Changes, Configured
+from sync.details import Details, Scope, details_of
+from sync.faults import fault
+from sync.history import RunSummary, summary_of
+from sync.housekeeping import keep_house
+from sync.installs import Removal, Setup, Validation
+from sync.lifecycle import cancel_run
+from sync.redact import Redaction, redact_stored
+from sync.scopes import Assignment
+from sync.status import Status, status_of
+from sync.verify import Verification, verify
+from sync.watch import standing
+from worker.clients import open_archive
+from worker.settings import Settings
+
+if TYPE_CHECKING:
+    from profsync.control import Control
+    from storage.runs import Run
+    from sync.plan import Plan
+
+
+def _ignore(_: object) -> None:
+    pass
+
+
+class Client:
+    """Needs the bucket; and for `validate`, `plan` and syncs, the fleet's Redis.
+
+    Arguments that are left out come from the settings. With no broker set, the tasks run in this
+    process, with its Google credentials, until `close`. Every method raises `ProfsyncError`,
+    whose `code` is stable. Make one for each process, after any fork.
+    """
+
+    def __init__(
+        self,
+        storage_url: str | None = None,
+        broker_url: str | None = None,
+        principal: str | None = None,
+        *,
+        settings: Settings | None = None,
+        notify: Callable[[str], None] = _ignore,
+    ) -> None:
+        self._settings = settings or Settings.load(storage_url, broker_url, principal)
+        self._archive = open_archive(self._settings)
+        self._notify = notify
+        self._closing = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def connect(self) -> None:
+        """Reaches Redis now, rather than with the first request."""
+        _ = self._control
+
+    def close(self) -> None:
+        self._closing.close()
+        self.__dict__.pop("_control", None)
+
+    @property
+    def has_fleet(self) -> bool:
+        return self._settings.broker_url is not None
+
+    # Connections
+
+    def setup(
+        self, name: str, project: str, *, account: str | None = None, format: Format = "shell"
+    ) -> Setup:
+        """Records a pending install, and returns what the project's admin has to run."""
+        return installs.set_up(
+            self._archive, name, project, account, self._settings.principal, format
+        )
+
+    def validate(self, name: str, *, wait: str = "0s") -> Validation:
+        """Reads once as the reader. Only if that works does a pending install come into force."""
+        seconds, name = parse_duration(wait), self._live(name)
+        return self._control.validate(name, seconds)
+
+    def configure(
+        self, name: str, *, confirm: bool = False, **changes: Unpack[Changes]
+    ) -> Configured:
+        """A retention that deletes profiles raises `confirmation_needed` unless confirmed."""
+        configured = configure.configure(self._archive, name, confirm=confirm, **changes)
+        if configured.expiring and not self.has_fleet:
+            self._keep_house(name)  # there is no tick to do it
+        return configured
+
+    def pause(self, name: str) -> Details:
+        return details_of(self._archive.connections.append(self._live(name), Pause()))
+
+    def resume(self, name: str) -> Details:
+        """Also ends a wait for quota."""
+        return details_of(self._archive.connections.append(self._live(name), Resume()))
+
+    def remove(self, name: str, *, purge: bool = False) -> Removal:
+        """Keeps the stored profiles, unless `purge` deletes them for good."""
+        removal = installs.remove(self._archive, name, purge=purge)
+        if purge:
+            self._keep_house(name)
+        return removal
+
+    def connection(self, name: str) -> Details:
+        return details_of(self._archive.connections.get(name))
+
+    def connections(self, *, removed: bool = False) -> list[Details]:
+        """A damaged connection is left out, with a note; `status` has it."""
+        readable, damaged = self._archive.connections.readable()
+        for name, error in damaged.items():
+            self._notify(f"{name}: {error}")
+        return [details_of(each) for each in readable if removed or not each.removed]
+
+    def damaged_connections(self) -> list[str]:
+        return list(self._archive.connections.readable()[1])
+
+    # Scopes and repos
+
+    def add_scope(self, name: str, scope: str, **selector: Unpack[SelectorArguments]) -> Scope:
+        return scopes.add_scope(self._archive, name, scope, SavedSelector.parse(**selector))
+
+    def remove_scope(self, name: str, scope: str) -> Scope:
+        return scopes.remove_scope(self._archive, name, scope)
+
+    def assign(self, repo: str, name: str, scope: str) -> Assignment:
+        return scopes.assign(self._archive, repo, name, scope)
+
+    def unassign(
+        self, repo: str, name: str | None = None, scope: str | None = None
+    ) -> list[Assignment]:
+        return scopes.unassign(self._archive, repo, name, scope)
+
+    def assignments(self, repo: str | None = None) -> list[Assignment]:
+        return scopes.assignments(self._archive, repo)
+
+    # Syncs
+
+    def sync(self, name: str) -> Result:
+        """Queues a request. Hand the result to `poll` or `wait`."""
+        return self._request(name, None)
+
+    def resync(self, name: str, **selector: Unpack[SelectorArguments]) -> Result:
+        """A sync that also fetches the selected profiles again."""
+        Selector.parse(**selector)  # so that a slip is reported before anything is queued
+        return self._request(name, selector)
+
+    def poll(self, name: str, request: str) -> Result:
+        """Where a request stands, from the bucket alone."""
+        name = self._archive.connections.get(name).name
+        return standing(self._archive, name, request)
+
+    def wait(
+        self, *requests: Result, on_progress: Callable[["Run"], None] = _ignore
+    ) -> list[Result]:
+        """Until each request has its result, or its run has to wait for quota or an outage."""
+        return self._control.follow(requests, on_progress)
+
+    def plan(self, name: str) -> "Plan":
+        """A dry run. It costs one list request a page, and writes nothing."""
+        name = self._live(name)
+        return self._control.plan(name)
+
+    def cancel(self, name: str) -> RunSummary | None:
+        """Ends the open run, if there is one. What it has stored stays."""
+        run = cancel_run(self._archive, name)
+        return summary_of(run) if run else None
+
+    def runs(self, name: str, *, limit: int = 20) -> list[RunSummary]:
+        name = self._archive.connections.get(name).name
+        return list(map(summary_of, self._archive.runs(name).history(limit)))
+
+    def status(self, name: str) -> Status:
+        return self._statuses([name])[0]
+
+    def statuses(self) -> list[Status]:
+        readable, damaged = self._archive.connections.readable()
+        return self._statuses(sorted([*(c.name for c in readable if not c.removed), *damaged]))
+
+    # The archive's upkeep, which happens in this process
+
+    def verify(
+        self,
+        name: str,
+        *,
+        deep: bool = False,
+        repair: bool = False,
+        on_progress: Callable[[int], None] = _ignore,
+    ) -> Verification:
+        connection = self._archive.connections.get(name)
+        return verify(self._archive, connection, deep=deep, repair=repair, on_progress=on_progress)
+
+    def redact(self, name: str, *, on_progress: Callable[[int], None] = _ignore) -> Redaction:
+        """Applies the connection's rules to the profiles that predate them."""
+        return redact_stored(self._archive, self._archive.connections.get(name).name, on_progress)
+
+    def _request(self, name: str, resync: SelectorArguments | None) -> Result:
+        connection = self._archive.connections.get(name)
+        installs.require_syncable(connection)
+        return self._control.request(connection.name, resync)
+
+    def _statuses(self, names: list[str]) -> list[Status]:
+        faults = dict(self._faults(names))
+        lease_seconds = self._settings.lease_seconds
+        return [status_of(self._archive, name, lease_seconds, faults.get(name)) for name in names]
+
+    def _faults(self, names: Iterable[str]) -> Iterator[tuple[str, Problem | None]]:
+        """An extra: status works with Redis down."""
+        if self._settings.broker_url:
+            with suppress(BrokerUnavailableError, ValueError, TypeError):
+                board = RedisBoard(self._settings.broker_url, timeout_seconds=1)
+                yield from ((name, fault(board, parse_name(name))) for name in names)
+
+    def _keep_house(self, name: str) -> None:
+        connection = self._archive.connections.get(name)
+        while keep_house(self._archive, connection):
+            pass
+
+    def _live(self, name: str) -> str:
+        return self._archive.connections.get_live(name).name
+
+    @cached_property
+    def _control(self) -> "Control":
+        from profsync.control import open_control  # Celery is slow to import
+
+        return self._closing.enter_context(
+            open_control(self._settings, self._archive, self._notify)
+        )
