@@ -2,14 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 
-.PHONY: demo test lint install-check lock
+.PHONY: demo test soak lint install-check lock
 
 demo: .venv/runtime.installed
 	@$(BIN)/profsync demo
 
 test: .venv/dev.installed
 	@scripts/install-test-tools
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+
+SOAK_PROFILES ?= 50000
+SOAK_SECONDS ?= 600
+SOAK_SEED ?= 1
+soak: .venv/dev.installed
+	@scripts/install-test-tools
+	SOAK_PROFILES=$(SOAK_PROFILES) SOAK_SECONDS=$(SOAK_SECONDS) SOAK_SEED=$(SOAK_SEED) \
+		$(BIN)/pytest --capture no tests/faults/test_soak.py
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

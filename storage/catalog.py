@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from isal.isal_zlib import crc32
 
 from profiles.errors import TransientError
 from profiles.times import DAY, day_of
@@ -27,7 +28,9 @@ UNDATED = day_of(None)
 
 # Bounds compaction's memory. What is left over waits for its next pass.
 _SPANNING_FILES_PER_PASS = 200
-_FILE_NAME = re.compile(r".*/([\d-]{10})_([\d-]{10})_s(\d+)-q(\d+)-m(\d+)_[0-9a-f]+\.parquet")
+_FILE_NAME = re.compile(
+    r".*/([\d-]{10})_([\d-]{10})_s(\d+)-q(\d+)-m(\d+)_([0-9a-f]{8})-\w+\.parquet"
+)
 
 
 class DamagedCatalogError(DamagedError):
@@ -52,6 +55,7 @@ class CatalogFile(NamedTuple):
     first_day: date
     last_day: date
     counts: Counts
+    checksum: int
     version: tuple[int, float]  # it changes only if the file is damaged or restored
 
     @property
@@ -87,6 +91,7 @@ class Catalog:
                 date.fromisoformat(name[1]),
                 date.fromisoformat(name[2]),
                 Counts(*map(int, name.group(3, 4, 5))),
+                int(name[6], 16),
                 (stored.size, stored.modified),
             )
             for stored in self._store.objects(self._folder)
@@ -107,10 +112,10 @@ class Catalog:
         """Raises FileNotFoundError once a compaction has merged the file into another."""
         data = self._store.get(file.key)
         try:
-            parquet = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-            table = parquet.read(columns=list(columns), use_threads=False)
-            if len(table) != sum(file.counts):
-                raise ValueError("not the rows that its name promises")
+            # Parquet's own checksums cover only the columns that are read, and not the footer.
+            if crc32(data) != file.checksum:
+                raise ValueError("not the bytes that were written")
+            table = pq.ParquetFile(pa.BufferReader(data)).read(list(columns), use_threads=False)
             return table.cast(pa.schema([SCHEMA.field(name) for name in columns]))
         except (pa.ArrowException, OSError, ValueError):
             raise DamagedCatalogError(
@@ -206,9 +211,10 @@ class Catalog:
         days = f"{day_of(int(starts.min()))}_{day_of(int(starts.max()))}"
         tally = f"s{counts.stored}-q{counts.quarantined}-m{counts.missing}"
         sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
-        key = f"{self._folder}{days}_{tally}_{secrets.token_hex(8)}.parquet"
-        self._store.put(key, sink.getvalue().to_pybytes())
+        pq.write_table(table, sink, compression="zstd")
+        data = sink.getvalue().to_pybytes()
+        name = f"{days}_{tally}_{crc32(data):08x}-{secrets.token_hex(8)}.parquet"
+        self._store.put(self._folder + name, data)
 
     def _delete(self, files: Iterable[CatalogFile]) -> None:
         delete_all(self._store, (file.key for file in files))

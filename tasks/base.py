@@ -18,6 +18,8 @@ class FleetApp(Protocol):
 
 class FleetTask(Task):  # type: ignore[type-arg]
     throws = (ProfsyncError,)  # logged without a traceback
+    default_retry_delay = 1  # only a task whose process died is retried by Celery
+    max_retries = 5
 
     @property
     def fleet(self) -> Fleet:

@@ -40,7 +40,7 @@ def test_children_killed_at_every_step_of_one_run(ticking_fleet):
 
     shop.request_sync()
 
-    eventually(lambda: all(rule.hits for rule in rules.values()), seconds=180)
+    eventually(lambda: all(rule.hits for rule in rules.values()))
     shop.reaches("ok", profiles=25)
     eventually(lambda: not fleet.objects(f"data/{shop.name}/runs/requests/"))
     shop.assert_archived()
@@ -208,7 +208,9 @@ def test_a_profile_that_kills_its_worker_is_quarantined_and_its_page_is_saved(fl
     assert fleet.read(deadly["key"]) == b"deadly"
 
 
-def test_a_page_that_kills_its_worker_every_time_is_bounded_and_reported(own_fleet):
+def test_a_page_that_kills_its_worker_every_time_is_bounded_and_reported(own_fleet, monkeypatch):
+    monkeypatch.setattr("profsync.control._REMINDER_SECONDS", 0.5)
+    own_fleet.environment["PROFSYNC_LEASE_SECONDS"] = "2"
     own_fleet.start_worker("--queues=admin,list", concurrency=1)
     fetcher = own_fleet.start_worker("--queues=fetch", concurrency=1)
     shop = own_fleet.connect(uploads(25))
@@ -216,7 +218,7 @@ def test_a_page_that_kills_its_worker_every_time_is_bounded_and_reported(own_fle
         faults.Hook(lambda _: kill_children(fetcher)), masked=False, page=2
     )
 
-    result = shop.sync(expect=3, PROFSYNC_LEASE_SECONDS="20")
+    result = shop.sync(expect=3)
 
     assert (result["stored"], result["missing"], deadly.hits) == (15, 10, 5)
     assert shop.status()["error"]["code"] == "page_kills_workers"

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import hcl2
 import pytest
 
 from tests.support.programs import require_program
@@ -101,3 +102,20 @@ def test_what_is_not_a_project_id_is_refused(embedded, project):
 
     assert "gcloud projects list" in ran.err
     assert embedded.objects() == {}
+
+
+def test_the_terraform_grants_the_same_and_its_principal_stays_text(embedded):
+    principal = 'principal://iam.googleapis.com/x/subject/a"}${file(1)}%{if}'
+    words = ("connection", "setup", "shop", "--project", "shop-prod", "--format", "Terraform")
+
+    text = embedded.run(*words, PROFSYNC_PRINCIPAL=principal).out
+
+    reader = set_up(embedded)["service_account"]
+    assert len(hcl2.loads(text)["resource"]) == 5
+    lines = {" ".join(line.split()) for line in text.splitlines()}
+    assert {
+        f'account_id = "{reader.split("@")[0]}"',
+        'permissions = ["cloudprofiler.profiles.list"]',
+        'role = "roles/iam.workloadIdentityUser"',
+        r'member = "principal://iam.googleapis.com/x/subject/a\"}$${file(1)}%%{if}"',
+    } <= lines

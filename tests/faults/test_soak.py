@@ -1,0 +1,187 @@
+"""Faults at random while profiles keep arriving, then an audit. `make soak` runs it at size."""
+
+import contextlib
+import os
+import random
+import signal
+import time
+from collections import Counter
+
+import pytest
+
+from cloudprofiler.emulator import faults, refusals
+from tests.support import reference, storage_proxy
+from tests.support.processes import eventually
+from tests.support.samples import edge_files
+from tests.support.uploads import DAY, upload
+
+PROFILES = int(os.environ.get("SOAK_PROFILES", 900))
+SECONDS = int(os.environ.get("SOAK_SECONDS", 25))
+SEED = int(os.environ.get("SOAK_SEED", 1))
+SETTLING_SECONDS = 150 + PROFILES // 25
+
+PROJECTS = [
+    {"order": "target", "tokens": "offset"},
+    {"order": "shuffled", "tokens": "cursor"},
+    {"order": "newest", "tokens": "offset", "nameless": True},
+]
+GOOGLE_FAULTS = {
+    "503": lambda: refusals.UNAVAILABLE,
+    "429": lambda: refusals.rate_limited(retry_after=1),
+    "access revoked": lambda: refusals.PERMISSION_DENIED,
+    "html": lambda: refusals.HTML_UNDER_200,
+    "cut off": lambda: faults.CutOff(entries=7),
+    "stalled": lambda: faults.Stall(entries=7),
+    "skipped": lambda: faults.Skip(3),
+    "empty page": faults.EmptyPage,
+    "dead token": faults.DeadToken,
+    "repeating token": faults.RepeatingToken,
+    "mask ignored": faults.MaskIgnored,
+    "mask refused": faults.MaskRefused,
+}
+STORAGE_FAULTS = {
+    "slow down": {"error": storage_proxy.SLOW_DOWN, "times": 20},
+    "disk full": {"error": storage_proxy.DISK_FULL, "times": 3},
+    "reply lost": {"lose_reply": True, "times": 10},
+}
+
+
+class Chaos:
+    def __init__(self, site, shops, chance):
+        self.site, self.shops, self.chance = site, shops, chance
+        self.worker, self.beat = site.start_worker(), site.start_beat()
+        self.done = Counter()
+        self._deck = []
+
+    def strike(self):
+        """Every fault comes once, in random order, before any comes again."""
+        if not self._deck:
+            others = [name for name in dir(self) if name.startswith("do_")]
+            self._deck = [*GOOGLE_FAULTS, *STORAGE_FAULTS, *others]
+            self.chance.shuffle(self._deck)
+        name, shop = self._deck.pop(), self.chance.choice(self.shops)
+        self.done[name] += 1
+        if name in GOOGLE_FAULTS:
+            shop.project.faults.add(GOOGLE_FAULTS[name](), times=self.chance.randint(1, 3))
+        elif name in STORAGE_FAULTS:
+            self.site.proxy.add("PUT ", **STORAGE_FAULTS[name])
+        else:
+            getattr(self, name)(shop)
+
+    def do_kill_a_child(self, _):
+        with contextlib.suppress(ProcessLookupError):
+            for pid in self.worker.children()[:1]:
+                os.kill(pid, signal.SIGKILL)
+
+    def do_kill_the_worker(self, _):
+        self.worker.kill()
+        self.worker = self.site.start_worker()
+
+    def do_terminate_the_worker(self, _):
+        self.worker.terminate()
+        self.worker = self.site.start_worker()
+
+    def do_kill_beat(self, _):
+        self.beat.kill()
+        self.beat = self.site.start_beat()
+
+    def do_restart_redis(self, _):
+        self.site.redis.process.kill()
+        self.site.redis.start()
+
+    def do_flush_redis(self, _):
+        self.site.redis.client.flushall()
+
+    def do_expire_tokens(self, _):
+        self.site.google.access.expire_tokens()
+        self.site.google.iam.faults.add(refusals.UNAVAILABLE, times=2)
+
+    def do_ask_for_a_sync(self, shop):
+        shop.request_sync()
+
+    def do_spend_the_quota(self, shop):
+        with shop.project.faults.add(faults.DailyQuota(0)):
+            time.sleep(1)
+        time.sleep(0.5)
+
+    def do_damage_the_catalog(self, shop):
+        if keys := sorted(self.site.objects(f"data/{shop.name}/catalog/")):
+            self.site.write(keys[-1], b"damaged")
+
+    def restart_what_has_exited(self):
+        """As a supervisor would: a process that starts while Redis is down gives up."""
+        if self.beat.popen.poll() is not None:
+            self.beat = self.site.start_beat()
+
+
+@pytest.mark.timeout(SECONDS + SETTLING_SECONDS + 300)
+def test_soak(own_fleet):
+    chance = random.Random(SEED)
+    bodies = [file["path"].read_bytes() for file in edge_files() if file["result"] == "read"]
+    numbers = iter(range(10 * PROFILES))
+
+    def arrivals(count):
+        return [
+            upload(
+                f"p{next(numbers)}",
+                age=chance.randrange(28 * DAY),
+                target=chance.choice("abcde"),
+                data=chance.choice(bodies),
+            )
+            for _ in range(count)
+        ]
+
+    page_size = min(1_000, PROFILES // 30)
+    shops = [own_fleet.set_up(arrivals(PROFILES // 4), page_size=page_size, **p) for p in PROJECTS]
+    chaos = Chaos(own_fleet, shops, chance)
+    for shop in shops:
+        shop.set("--interval", "10s")
+        own_fleet.run("connection", "validate", shop.name)
+
+    began = time.monotonic()
+    while (elapsed := time.monotonic() - began) < SECONDS:
+        chaos.strike()
+        chaos.restart_what_has_exited()
+        owed = int(PROFILES * (0.75 + 0.25 * elapsed / SECONDS))
+        chance.choice(shops).project.add(
+            arrivals(owed - sum(len(s.project.uploads) for s in shops))
+        )
+        if chaos.done["do_spend_the_quota"] and chaos.done.total() % 3 == 0:
+            for shop in shops:  # in the place of midnight
+                own_fleet.run("connection", "resume", shop.name)
+        own_fleet.proxy.requests.clear()
+        time.sleep(chance.uniform(0, SECONDS / 60))
+    shops[0].project.add(arrivals(PROFILES - sum(len(shop.project.uploads) for shop in shops)))
+
+    own_fleet.google.clear_faults()
+    own_fleet.proxy.clear()
+    for shop in shops:
+        own_fleet.run("connection", "resume", shop.name)
+    stopped = time.monotonic()
+
+    def has_settled(shop):
+        chaos.restart_what_has_exited()
+        if (status := shop.status())["state"] == "ok" and status["deferred"]:
+            shop.request_sync()  # in the place of the 72 hours for which they may wait
+        time.sleep(PROFILES / 20_000)
+        return (status["state"], status["profiles"]) == ("ok", len(shop.project.uploads))
+
+    for shop in shops:
+        eventually(lambda shop=shop: has_settled(shop), SETTLING_SECONDS)
+    settled = time.monotonic()
+
+    weights = {body: reference.weights(body) for body in bodies}
+    for shop in shops:
+        own_fleet.run("connection", "pause", shop.name)
+        shop.assert_archived()
+        served = {each.start_nanos: each.data for each in shop.project.uploads}
+        for row in shop.rows():
+            stored = reference.weights(own_fleet.read(row["key"]))
+            assert stored == weights[served[row["start_nanos"]]], row["id"]
+    for secret in (*own_fleet.google.secrets, own_fleet.s3.secret, own_fleet.redis.password):
+        assert secret not in own_fleet.logs
+    assert "internal_error" not in own_fleet.logs
+    print(
+        f"\nSeed {SEED}: {PROFILES:,} profiles, {chaos.done.total()} faults of {len(chaos.done)} "
+        f"kinds in {SECONDS} s; all stored once, {settled - stopped:.0f} s after the faults ended."
+    )
