@@ -2,8 +2,10 @@
 
 from profiles.pprof.compaction import compact
 from profiles.pprof.decoding import decode
+from profiles.pprof.description import metadata_of, totals_of
 from profiles.pprof.encoding import encode
 from profiles.pprof.limits import MAX_INFLATED_BYTES, MAX_SAMPLES, MAX_SENT_BYTES
+from profiles.pprof.merging import merge
 from profiles.pprof.model import Profile, ValueType
 from profiles.pprof.normalization import (
     COMMENT_PREFIX,
@@ -11,7 +13,10 @@ from profiles.pprof.normalization import (
     Provenance,
     normalize,
     normalize_decoded,
+    symbolized_share,
 )
+from profiles.pprof.pgo import merge_for_pgo
+from profiles.pprof.vocabulary import translate
 
 __all__ = [
     "COMMENT_PREFIX",
@@ -25,6 +30,12 @@ __all__ = [
     "compact",
     "decode",
     "encode",
+    "merge",
+    "merge_for_pgo",
+    "metadata_of",
     "normalize",
     "normalize_decoded",
+    "symbolized_share",
+    "totals_of",
+    "translate",
 ]

@@ -57,8 +57,8 @@ def normalize_decoded(profile: Profile, provenance: Provenance | None = None) ->
     return Normalized(
         data=encode(profile),
         samples=len(profile.samples.values),
-        totals=dict(zip(_column_names(profile), totals, strict=True)),
-        symbolized=_symbolized_share(profile),
+        totals=dict(zip(column_names(profile), totals, strict=True)),
+        symbolized=symbolized_share(profile),
         duration_nanos=profile.duration_nanos,
     )
 
@@ -82,7 +82,7 @@ def _stamp(profile: Profile, provenance: Provenance) -> None:
     ]
 
 
-def _column_names(profile: Profile) -> list[str]:
+def column_names(profile: Profile) -> list[str]:
     names: dict[str, None] = {}
     repeats: Counter[str] = Counter()
     for sample_type in profile.sample_types:
@@ -94,7 +94,7 @@ def _column_names(profile: Profile) -> list[str]:
     return list(names)
 
 
-def _symbolized_share(profile: Profile) -> float | None:
+def symbolized_share(profile: Profile) -> float | None:
     weights = abs(profile.samples.values[:, profile.default_column].astype(np.float64))
     total = weights.sum()
     if not total:
