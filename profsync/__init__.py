@@ -1,1 +1,24 @@
 """Saves Google Cloud Profiler profiles to a bucket that you own."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from profiles.errors import ProfsyncError
+    from profsync.archive import Archive
+    from profsync.reads.selection import Selection
+
+__all__ = ["Archive", "ProfsyncError", "Selection"]
+
+# Imported on first use, so that `profsync --help` loads none of their libraries.
+_MODULES = {
+    "Archive": "profsync.archive",
+    "ProfsyncError": "profiles.errors",
+    "Selection": "profsync.reads.selection",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

@@ -1,0 +1,88 @@
+"""Finds cost that only changed its name: a function was renamed, split off or inlined.
+
+Each of those makes a function appear or vanish, and what it gains or loses is made up next to it
+in the call tree. Two functions that are there on both sides never excuse each other.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+
+from analysis.diff.estimates import Estimate, Estimator
+from analysis.diff.verdicts import Standard
+from analysis.tree import NO_NAME, Tree
+from profiles.pprof.ragged import Array
+
+_TRACE = 0.02  # a side with less than this part of the other's cost lacks the function
+_SLIGHT = 0.1  # a function with less than this part of a change does not explain it
+
+
+def find_moves(
+    tree: Tree, estimator: Estimator, estimate: Estimate, standard: Standard
+) -> dict[int, list[int]]:
+    """Each function whose cost moved, with those that it went to or came from."""
+    change, flagged = estimate.change, standard.is_met(estimate)
+    if not flagged.any():
+        return {}
+    neighbours = _Neighbours(tree, len(change))
+    moves: dict[int, list[int]] = {}
+
+    def opposites(function: int) -> list[int]:
+        """The best match first."""
+        found = [
+            other
+            for other in neighbours.of(function)
+            if other not in moves and -change[other] / change[function] >= _SLIGHT
+        ]
+        return sorted(found, key=lambda other: (abs(change[other] + change[function]), other))
+
+    def settle(these: list[int], those: list[int]) -> bool:
+        smaller, larger = sorted(abs(change[group].sum()) for group in (these, those))
+        if smaller < larger / 2 or standard.is_met(estimator.together(np.array(these + those)))[0]:
+            return False
+        moves.update(dict.fromkeys(these, those) | dict.fromkeys(those, these))
+        return True
+
+    largest_first = sorted(np.flatnonzero(flagged).tolist(), key=lambda each: -abs(change[each]))
+    for function in largest_first:
+        if function not in moves and (others := opposites(function)):
+            settle([function], others[:1])
+    for function in largest_first:
+        if function not in moves and (others := opposites(function)):
+            allies = sorted({function, *opposites(others[0])})
+            if not settle([function], others):
+                settle(allies, others)
+    # Renamed and slower too: the new name stays a regression, but the old one did not improve.
+    for function in largest_first:
+        if function not in moves and change[function] < 0 and neighbours.is_one_sided[function]:
+            heirs = [other for other in opposites(function) if change[other] > -change[function]]
+            if heirs:
+                moves[function] = heirs[:1]
+    return moves
+
+
+class _Neighbours:
+    """A function that one side lacks hangs from its nearest callers that both sides have."""
+
+    def __init__(self, tree: Tree, functions: int) -> None:
+        costs = np.zeros((functions, 2))
+        np.add.at(costs, tree.name[1:], abs(tree.total[1:]) / abs(tree.total[0]).clip(min=1))
+        self.is_one_sided: Array = costs.min(axis=1) < _TRACE * costs.max(axis=1)
+
+        callers = np.full(len(tree.name), NO_NAME)
+        passing = np.append(False, self.is_one_sided[tree.name[1:]])
+        for level in tree.levels:
+            parents = tree.parent[level]
+            callers[level] = np.where(passing[parents], callers[parents], tree.name[parents])
+        hanging = passing & tree.own.any(axis=1)
+        self._callers: dict[int, set[int]] = defaultdict(set)
+        self._hanging_from: dict[int, set[int]] = defaultdict(set)
+        pairs = zip(tree.name[hanging].tolist(), callers[hanging].tolist(), strict=True)
+        for function, caller in pairs:
+            self._callers[function].add(caller)
+            self._hanging_from[caller].add(function)
+
+    def of(self, function: int) -> set[int]:
+        callers = self._callers[function]
+        siblings = (self._hanging_from[caller] for caller in callers)
+        return callers.union(self._hanging_from[function], *siblings) - {function, NO_NAME}

@@ -1,0 +1,82 @@
+"""The top functions over time, which is how a leak or a slow creep shows."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.stacks import Recording, StackReader, Stacks
+from analysis.top import NO_METRIC, Cost, Tally
+from analysis.view import View
+from profiles.errors import UsageError
+from profiles.pprof import ValueType
+from profiles.times import DAY, SECOND
+
+MOST_PERIODS = 1_000
+
+_MINUTE = 60 * SECOND
+_ROUND_STEPS = [*(minutes * _MINUTE for minutes in (1, 10, 60, 360)), DAY, 7 * DAY, 30 * DAY]
+_PERIODS_IN_A_PLOT = 60
+
+
+@dataclass(frozen=True)
+class Period:
+    start_nanos: int
+    profiles: int
+    total: int
+    costs: list[Cost]  # the same functions, in the same order, in every period
+
+
+@dataclass(frozen=True)
+class History:
+    metric: ValueType
+    step_nanos: int
+    periods: list[Period]  # oldest first; those without profiles are left out
+
+
+class Timeline:
+    """A tally for each period. A profile without a start time is in none."""
+
+    def __init__(self, step_nanos: int) -> None:
+        if step_nanos < SECOND:
+            raise UsageError("bad_period", "A period cannot be under a second.", "Try 1h or 1d.")
+        self._step = step_nanos
+        self._tallies: dict[int, Tally] = defaultdict(Tally)
+
+    def add(self, start_nanos: int | None, stacks: Stacks) -> None:
+        if start_nanos is not None:
+            self._tallies[start_nanos - start_nanos % self._step].add(stacks)
+        if len(self._tallies) > MOST_PERIODS:
+            raise UsageError(
+                "bad_period",
+                f"The history has more than {MOST_PERIODS:,} periods.",
+                "Make them longer, or narrow the time with --since.",
+            )
+
+    def history(self, reader: StackReader, limit: int, cumulative: bool = False) -> History:
+        names = reader.names
+        # By their highest period, so that what has only just begun to grow is among them.
+        peaks = np.zeros(len(names))
+        for tally in self._tallies.values():
+            peaks = np.maximum(peaks, abs(tally.sums(len(names))[int(cumulative)]) / tally.profiles)
+        highest = np.argsort(-peaks, kind="stable")[: min(limit, int(np.count_nonzero(peaks)))]
+        periods = [
+            Period(start, tally.profiles, tally.total, tally.costs(names, highest))
+            for start, tally in sorted(self._tallies.items())
+        ]
+        return History(reader.metric or NO_METRIC, self._step, periods)
+
+
+def history(
+    recordings: Iterable[Recording], view: View, step_nanos: int, limit: int, cumulative: bool
+) -> History:
+    reader, timeline = StackReader(view), Timeline(step_nanos)
+    for recording in recordings:
+        timeline.add(recording.start_nanos, reader.read(recording))
+    return timeline.history(reader, limit, cumulative)
+
+
+def step_for_plot(span_nanos: int) -> int:
+    least = span_nanos // _PERIODS_IN_A_PLOT
+    return next((step for step in _ROUND_STEPS if step >= least), least)

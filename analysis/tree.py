@@ -1,0 +1,85 @@
+"""The call tree of many profiles, with a column of values for each group of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from analysis.stacks import Stacks
+from profiles.pprof.arithmetic import sum_into
+from profiles.pprof.duplicates import first_copies
+from profiles.pprof.ragged import Array, Ragged
+
+ROOT = 0
+NO_NAME = -1
+
+_SMALLEST_BATCH = 1 << 20  # frames
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Nodes come level by level from the root, which has no name and is its own parent."""
+
+    parent: Array
+    name: Array
+    own: Array  # what was sampled in the node itself
+    levels: list[slice]  # below the root
+
+    def summed_up(self, values: Array) -> Array:
+        """For each node, its value plus those of all the nodes under it."""
+        sums = values.copy()
+        for level in reversed(self.levels):
+            np.add.at(sums, self.parent[level], sums[level].copy())
+        return sums
+
+    @cached_property
+    def total(self) -> Array:
+        return self.summed_up(self.own)
+
+
+class TreeBuilder:
+    """Its memory grows with the distinct stacks, and not with the number of profiles."""
+
+    def __init__(self, columns: int = 1) -> None:
+        self._frames = [Ragged(np.empty(0, np.int32), np.zeros(1, np.int64))]
+        self._values = [np.zeros((0, columns), np.int64)]
+        self._room = _SMALLEST_BATCH
+
+    def add(self, stacks: Stacks, column: int = 0) -> None:
+        values = np.zeros((len(stacks.values), self._values[0].shape[1]), np.int64)
+        values[:, column] = stacks.values
+        self._frames.append(stacks.frames)
+        self._values.append(values)
+        self._room -= len(stacks.frames.items)
+        if self._room <= 0:
+            self.distinct_stacks()
+
+    def distinct_stacks(self) -> tuple[Ragged, Array]:
+        frames, values = Ragged.concatenate(self._frames), np.concatenate(self._values)
+        if (first := first_copies([frames])) is not None:
+            values = sum_into(values, first)
+            kept = np.flatnonzero(values.any(axis=1))
+            frames, values = frames[kept], values[kept]
+        self._frames, self._values = [frames], [values]
+        self._room = max(_SMALLEST_BATCH, len(frames.items))
+        return frames, values
+
+    def build(self) -> Tree:
+        frames, values = self.distinct_stacks()
+        lengths = frames.lengths
+        nodes = np.full(len(frames), ROOT)  # how far down each stack has come
+        going = np.arange(len(frames))
+        parents, names, levels = [np.array([ROOT])], [np.array([NO_NAME])], []
+        count = 1
+        for depth in range(int(lengths.max(initial=0))):
+            going = going[lengths[going] > depth]
+            calls = nodes[going] << 32 | frames.items[frames.bounds[going + 1] - 1 - depth]
+            distinct, places = np.unique(calls, return_inverse=True)
+            nodes[going] = count + places
+            parents.append(distinct >> 32)
+            names.append(distinct & 0xFFFFFFFF)
+            levels.append(slice(count, count + len(distinct)))
+            count += len(distinct)
+        own = np.zeros((count, values.shape[1]), np.int64)
+        own[nodes] = values
+        return Tree(np.concatenate(parents), np.concatenate(names), own, levels)

@@ -1,0 +1,50 @@
+"""How to look at profiles: which column, which names, and which samples."""
+
+import re
+from dataclasses import dataclass
+from typing import TypedDict
+
+from profiles.errors import UsageError
+
+_LABEL = re.compile(r"label[:=](.+)")
+
+
+class ViewArguments(TypedDict, total=False):
+    metric: str | None
+    by: str
+    focus: str | None
+    ignore: str | None
+    hide: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """The patterns are searched for in function names, source files and binaries, as by pprof."""
+
+    metric: str | None = None  # a column's name; None is the one that the profiles are about
+    by: str = "function"  # or line, file, or label:KEY
+    focus: str | None = None  # keep only the samples with a frame that matches
+    ignore: str | None = None  # leave out the samples with a frame that matches
+    hide: str | None = None  # leave out the frames that match; their callers get their cost
+
+    def __post_init__(self) -> None:
+        if self.by not in ("function", "line", "file") and not self.label:
+            raise UsageError(
+                "bad_grouping",
+                f"Costs cannot be grouped by {self.by!r}.",
+                "Use function, line, file or label:KEY.",
+            )
+        for pattern in (self.focus, self.ignore, self.hide):
+            try:
+                re.compile(pattern or "")
+            except (re.error, OverflowError, RecursionError) as error:
+                raise UsageError(
+                    "bad_pattern",
+                    f"{pattern!r} is not a regular expression: {error}.",
+                    "Put a backslash before each ( ) [ ] * + ? that stands for itself.",
+                ) from None
+
+    @property
+    def label(self) -> str | None:
+        found = _LABEL.fullmatch(self.by)
+        return found[1] if found else None

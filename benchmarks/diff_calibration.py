@@ -1,0 +1,170 @@
+"""Measures how often `profsync diff` cries wolf, and how small a change it finds.
+
+    python -m benchmarks.diff_calibration [--comparisons 500] [--seed 1]
+
+A simulated service gives sample counts, which go to the same `judge` that the command calls.
+Exits with 1 if a target is missed.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from analysis.diff import DEFAULT_THRESHOLD, Verdict
+from analysis.diff.comparison import judge
+from analysis.diff.observations import Observation, Side
+from analysis.stacks import Stacks
+from analysis.tree import TreeBuilder
+from profiles.pprof.ragged import Array, Ragged
+
+MOST_FALSE_ALARMS = 0.05
+LEAST_POWER = 0.95
+
+FUNCTIONS = 300
+WATCHED = 0  # the function that may regress
+WATCHED_SHARE = 0.02
+LARGEST = 1
+SAMPLES = 1_000  # in an average profile of the base
+
+_NAMES = [f"f{number}" for number in range(FUNCTIONS)]
+_FINDINGS = (Verdict.REGRESSION, Verdict.IMPROVEMENT, Verdict.MOVED)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Each spread is the sigma of a log-normal factor. Each side has instances of its own."""
+
+    profiles: tuple[int, int] = (60, 60)
+    instances: int = 6
+    labelled: bool = True  # whether profiles name their instance
+    profile_load: float = 0.3
+    instance_load: float = 0.15
+    profile_mix: float = 0.2  # of each function, from profile to profile
+    instance_mix: float = 0.05  # of the median function; some vary three times as much
+    head_traffic: float = 1
+    head_share: float = WATCHED_SHARE
+    largest_factor: float = 1  # on the head's largest function
+    threshold: float = DEFAULT_THRESHOLD
+
+
+SCENARIOS = {
+    "Typical": Scenario(),
+    "Twice the traffic": Scenario(head_traffic=2),
+    "3 instances a side": Scenario(instances=3),
+    "An instance for each profile": Scenario(instances=60),
+    "No instance labels": Scenario(labelled=False),
+    "1 instance a side": Scenario(instances=1),
+    "Twice the spread": Scenario(profile_mix=0.4, instance_mix=0.1),
+    "5 profiles a side": Scenario(profiles=(5, 5)),
+    "200 profiles against 5": Scenario(profiles=(200, 5)),
+    "1,000 profiles a side": Scenario(profiles=(1_000, 1_000)),
+}
+
+
+def verdicts(scenario: Scenario, random: np.random.Generator) -> dict[int, Verdict]:
+    """Of one comparison, by function."""
+    rates = np.append(0, 1 / np.arange(1, FUNCTIONS))  # Zipf's law: the largest has 16%
+    rates *= (1 - WATCHED_SHARE) / rates.sum()
+    rates[WATCHED] = WATCHED_SHARE
+    head_rates = rates * scenario.head_traffic
+    head_rates[WATCHED] *= _odds(scenario.head_share) / _odds(WATCHED_SHARE)
+    head_rates[LARGEST] *= scenario.largest_factor
+    sensitivity = scenario.instance_mix * random.lognormal(0, 0.5, FUNCTIONS)
+
+    sides, tree = [], TreeBuilder(columns=2)
+    for column, side_rates in enumerate((rates, head_rates)):
+        profiles = _profiles(scenario, scenario.profiles[column], side_rates, sensitivity, random)
+        sides.append(side := Side.of(profiles, FUNCTIONS))
+        leaves = Ragged(np.arange(FUNCTIONS), np.arange(FUNCTIONS + 1))
+        tree.add(Stacks(leaves, np.rint(side.mean * len(side)), 0), column)
+    changes, _ = judge(sides[0], sides[1], _NAMES, tree.build(), scenario.threshold)
+    return {int(change.function[1:]): change.verdict for change in changes}
+
+
+def _odds(share: float) -> float:
+    return share / (1 - share)
+
+
+def _profiles(
+    scenario: Scenario, count: int, rates: Array, sensitivity: Array, random: np.random.Generator
+) -> Iterator[Observation]:
+    def factors(sigma: float | Array, *shape: int) -> Array:
+        return random.lognormal(-(sigma**2) / 2, sigma, shape)
+
+    of_instance = factors(sensitivity, scenario.instances, FUNCTIONS)
+    of_instance *= factors(scenario.instance_load, scenario.instances, 1)
+    instances = random.integers(scenario.instances, size=count)
+    expected = SAMPLES * rates * of_instance[instances] * factors(scenario.profile_load, count, 1)
+    expected *= factors(scenario.profile_mix, count, FUNCTIONS)
+    for instance, counts in zip(instances, random.poisson(expected), strict=True):
+        (seen,) = counts.nonzero()
+        label = str(instance) if scenario.labelled else ""
+        yield Observation(seen, counts[seen], counts.sum(), label)
+
+
+def _comparisons(scenario: Scenario, count: int, seed: int) -> Iterator[dict[int, Verdict]]:
+    random = np.random.default_rng(seed)
+    return (verdicts(scenario, random) for _ in range(count))
+
+
+def false_alarms(scenario: Scenario, count: int, seed: int) -> float:
+    """The part of comparisons that report anything about a function that did not change."""
+    changed = {LARGEST} if scenario.largest_factor != 1 else set()
+    alarms = (
+        any(verdict in _FINDINGS and number not in changed for number, verdict in each.items())
+        for each in _comparisons(scenario, count, seed)
+    )
+    return sum(alarms) / count
+
+
+def power(scenario: Scenario, head_share: float, count: int, seed: int) -> float:
+    """The part of comparisons that name the watched function as a regression."""
+    comparisons = _comparisons(replace(scenario, head_share=head_share), count, seed)
+    return sum(each[WATCHED] is Verdict.REGRESSION for each in comparisons) / count
+
+
+def smallest_detected(scenario: Scenario, count: int, seed: int) -> float:
+    """The least share, to 0.05 points, that the watched function is reliably named at."""
+    step, missed, found = 0.0005, 0, 128
+    while found - missed > 1:
+        middle = (missed + found) // 2
+        if power(scenario, WATCHED_SHARE + middle * step, count, seed) >= LEAST_POWER:
+            found = middle
+        else:
+            missed = middle
+    return WATCHED_SHARE + found * step
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Calibrates profsync diff.")
+    parser.add_argument("--comparisons", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    count, seed = arguments.comparisons, arguments.seed
+
+    print("| Scenario | Reports anything, with no change | Names 2% → 3% |\n|---|--:|--:|")
+    results = {}
+    for name, scenario in SCENARIOS.items():
+        results[name] = false_alarms(scenario, count, seed), power(scenario, 0.03, count, seed + 1)
+        print("| {} | {:.1%} | {:.1%} |".format(name, *results[name]), flush=True)
+    faster = false_alarms(Scenario(head_traffic=2, largest_factor=0.25), count, seed)
+    print(f"\nMore traffic, and the largest function faster: {faster:.1%} blame another.")
+
+    print("\n| Profiles a side | Smallest rise from 2% | With `--threshold 0` |\n|--:|--:|--:|")
+    for profiles in (10, 100, 1_000):
+        scenario = Scenario(profiles=(profiles, profiles))
+        shares = [
+            smallest_detected(each, max(count // 5, 20), seed + 2)
+            for each in (scenario, replace(scenario, threshold=0))
+        ]
+        print("| {:,} | to {:.2%} | to {:.2%} |".format(profiles, *shares), flush=True)
+
+    alarms, found = results["Typical"]
+    sys.exit(alarms > MOST_FALSE_ALARMS or found < LEAST_POWER)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""The sides of a diff, as people type them."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from profiles.errors import UsageError
+from profiles.selector import Selector
+from storage.rows import Row
+
+_FILTER = re.compile(r"[^/]*=|[^/]*\.\.[^/]*$")
+_AGES = {"@latest": 1, "@previous": 2}
+
+
+class Filter(NamedTuple):
+    name: str
+    selector: Selector | None  # None matches nothing
+
+
+def is_path(side: str) -> bool:
+    """What exists is a path, and anything else has to be a filter."""
+    if os.path.lexists(side):
+        return True
+    if _FILTER.match(side):
+        return False
+    raise UsageError(
+        "bad_side",
+        f"{side!r} is not a filter, a file or a folder.",
+        "Write KEY=VALUE (version=1.4, version=@latest) or FROM..TO (14d..7d), or check the path.",
+    )
+
+
+def parse_filter(side: str, rows: Iterable[Row]) -> Filter:
+    """`KEY=VALUE` or `FROM..TO`. The rows are only read to find `@latest` or `@previous`."""
+    key, equals, value = (part.strip() for part in side.partition("="))
+    if not equals:
+        since, _, until = (part.strip() for part in side.partition(".."))
+        return Filter(side, Selector.parse(since=since or None, until=until or None))
+    if key == "target":
+        return Filter(side, Selector.parse(targets=value))
+    if value not in _AGES:
+        return Filter(side, Selector.parse(labels=side))
+    values = _in_order_of_release(key, rows)
+    if len(values) < _AGES[value]:
+        return Filter(side, None)
+    found = values[-_AGES[value]]
+    literal = re.sub(r"[*?[]", r"[\g<0>]", found)
+    return Filter(f"{key}={found}", Selector(labels={key: (literal,)}))
+
+
+def _in_order_of_release(key: str, rows: Iterable[Row]) -> list[str]:
+    """By first profile: during a rollout, the newest profile is of either version by turns."""
+    seen = dict.fromkeys(
+        (row.target, row.labels[key])
+        for row in rows
+        if key in row.labels and row.status == "stored"
+    )
+    if len(targets := sorted({target for target, _ in seen})) > 1:
+        raise UsageError(
+            "several_targets",
+            f"Each target has a latest {key} of its own: {', '.join(targets)}.",
+            "Choose one with --target.",
+        )
+    return [value for _, value in seen]

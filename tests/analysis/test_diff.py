@@ -1,0 +1,160 @@
+import numpy as np
+import pytest
+
+from analysis.diff import compare
+from analysis.diff.estimates import t_quantile
+from analysis.stacks import Recording
+from analysis.view import View
+from benchmarks import diff_calibration as calibration
+from profiles.pprof import decode
+from tests.support.stacks import profile_of
+
+SERVICE = {
+    "main;serve;render": 400,
+    "main;serve;parse": 150,
+    "main;serve": 60,
+    "main;store;write": 120,
+    "main;store;hash": 50,
+    "main;log": 20,
+    "gc;scan": 130,
+    "gc;sweep": 70,
+}
+
+
+def recordings(rates, seed, count=30, traffic=1):
+    random = np.random.default_rng(seed)
+    for _ in range(count):
+        load = traffic * random.lognormal(0, 0.25)
+        stacks = {s: random.poisson(r * load * random.lognormal(0, 0.1)) for s, r in rates.items()}
+        yield Recording(decode(profile_of(stacks)), {}, None)
+
+
+def compared(changes, traffic=1, base=SERVICE, **options):
+    head = recordings(base | changes, 2, traffic=traffic)
+    return compare(recordings(base, 1), head, View(), **options)
+
+
+def findings(comparison):
+    found = comparison.with_verdict("regression", "improvement", "moved")
+    return {change.function: change.verdict for change in found}
+
+
+@pytest.mark.parametrize("traffic", [0.5, 1, 3])
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        pytest.param({}, {}, id="nothing"),
+        pytest.param({"main;log": 40}, {"log": "regression"}, id="slower"),
+        pytest.param({"main;serve;render": 100}, {"render": "improvement"}, id="largest faster"),
+        pytest.param({"main;serve;render": 1600}, {"render": "regression"}, id="largest slower"),
+        pytest.param({"main;store;audit": 30}, {"audit": "regression"}, id="new"),
+        pytest.param(
+            {"main;store;hash": 100, "main;store;write": 70},
+            {"hash": "regression", "write": "improvement"},
+            id="old functions that cancel",
+        ),
+        pytest.param(
+            {"main;store;hash": 0, "gc;compact": 50},
+            {"hash": "improvement", "compact": "regression"},
+            id="far apart",
+        ),
+        pytest.param(
+            {"main;store;hash": 0, "main;store;digest": 50},
+            {"hash": "moved", "digest": "moved"},
+            id="renamed",
+        ),
+        pytest.param(
+            {"main;store;hash": 0, "main;store;digest": 120},
+            {"hash": "moved", "digest": "regression"},
+            id="renamed and slower",
+        ),
+        pytest.param(
+            {"main;store;hash": 0, "main;store;digest": 50, "main;store;audit": 30},
+            {"hash": "moved", "digest": "moved", "audit": "regression"},
+            id="renamed beside something new",
+        ),
+        pytest.param(
+            {"main;store;hash": 0, "main;store;write": 0, "main;db;sum": 50, "main;db;put": 120},
+            dict.fromkeys(["hash", "write", "sum", "put"], "moved"),
+            id="renamed with its caller",
+        ),
+        pytest.param(
+            {"main;serve;parse": 50, "main;serve;parse;lex": 50, "main;serve;parse;eat": 50},
+            dict.fromkeys(["parse", "lex", "eat"], "moved"),
+            id="split",
+        ),
+        pytest.param(
+            {"main;serve;parse": 0, "main;serve": 210},
+            {"parse": "moved", "serve": "moved"},
+            id="absorbed by its caller",
+        ),
+    ],
+)
+def test_verdicts_hold_at_any_traffic(changes, expected, traffic):
+    assert findings(compared(changes, traffic)) == expected
+
+
+def test_when_most_functions_get_faster_the_rest_are_not_blamed():
+    faster = {stack: rate / 2 for stack, rate in list(SERVICE.items())[:5]}
+
+    assert set(findings(compared(faster)).values()) == {"improvement"}
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(200, "improvement"), (1200, "regression")])
+def test_of_two_functions_the_one_whose_cost_changed_is_named(rate, verdict):
+    assert findings(compared({"a": rate}, base={"a": 600, "b": 400})) == {"a": verdict}
+
+
+def test_the_interval_holds_the_true_change_and_the_threshold_applies():
+    comparison = compared({"main;log": 50}, traffic=2)
+    (log,) = comparison.with_verdict("regression")
+
+    assert 0 < log.effect_low < 0.03 < log.effect_high < 0.05
+    assert (log.base_share, log.head_share) == pytest.approx((0.02, 0.0485), rel=0.1)
+    assert (log.base_cost, log.head_cost) == pytest.approx((20, 100), rel=0.15)
+    assert comparison.traffic == pytest.approx(2, rel=0.15)
+    assert not comparison.passed
+    assert compared({"main;log": 50}, threshold=0.05).passed
+
+
+def test_identical_profiles_are_unchanged_at_any_threshold():
+    same = [Recording(decode(profile_of(SERVICE)), {}, None)] * 5
+
+    assert {change.verdict for change in compare(same, same, View(), 0).changes} == {"unchanged"}
+
+
+@pytest.mark.parametrize(("count", "traffic"), [(0, 1), (4, 1), (30, 0)])
+def test_too_few_profiles_with_samples_never_pass(count, traffic):
+    comparison = compare(recordings(SERVICE, 1), recordings(SERVICE, 2, count, traffic), View())
+
+    assert not comparison.passed
+    assert {change.verdict for change in comparison.changes} == {"inconclusive"}
+
+
+def test_a_filter_that_leaves_nothing_never_passes():
+    assert not compare(recordings(SERVICE, 1), recordings(SERVICE, 2), View(focus="typo")).passed
+
+
+def test_one_odd_instance_is_no_regression():
+    def side(odd_rate):
+        for instance in range(4):
+            rates = SERVICE | {"main;log": 20 if instance else odd_rate}
+            for each in recordings(rates, [instance, odd_rate], count=40):
+                yield each._replace(labels={"instance": str(instance)})
+
+    assert findings(compare(side(20), side(60), View())) == {}
+
+
+@pytest.mark.parametrize(
+    ("chance", "degrees", "exact"),
+    [(0.05, 4, 2.776), (0.001, 8, 5.041), (0.001, 30, 3.646), (0.01, 120, 2.617)],
+)
+def test_the_critical_value_is_just_above_students(chance, degrees, exact):
+    assert exact - 0.001 < t_quantile(chance, np.array(degrees)) < exact * 1.04
+
+
+def test_calibration_meets_its_targets():
+    typical = calibration.Scenario()
+
+    assert calibration.false_alarms(typical, 150, seed=1) <= calibration.MOST_FALSE_ALARMS
+    assert calibration.power(typical, 0.03, 150, seed=2) >= calibration.LEAST_POWER
