@@ -10,12 +10,15 @@ from profsync.cli import (
     configure,
     connections,
     demo,
+    diff,
     emulator,
     files,
     reading,
+    saving,
     scopes,
     status,
     syncing,
+    top,
     upkeep,
 )
 from profsync.cli.output import Exit, exit_code, print_error
@@ -36,6 +39,11 @@ app.command()(status.runs)
 app.command()(upkeep.verify)
 app.command()(upkeep.redact)
 app.command()(reading.ls)
+app.command()(top.top)
+app.command()(saving.flame)
+app.command()(diff.diff)
+app.command()(saving.merge)
+app.command()(saving.export)
 app.command()(files.normalize)
 app.command()(emulator.emulator)
 connections.app.command("set")(configure.set_)

@@ -41,6 +41,10 @@ def shop(shared_google, tmp_path_factory):
         (("--since", "2026-03-01", "--until", "2026-03-02"), "b"),
         (("--until", "2026-03-01T01:00:00.000000001+01:00"), "ab"),
         (("--since", "2 days"), "d"),
+        (("--latest", "2"), "cd"),
+        (("--target", "api*", "--latest", "1"), "b"),
+        (("--sample", "2"), "bd"),
+        (("--sample", "9"), "abcd"),
     ],
 )
 def test_ls_selects(shop, selector, ids):
@@ -54,6 +58,11 @@ def test_ls_selects(shop, selector, ids):
         ("--label", "version"),
         ("--since", "01/02/2026"),
         ("--since", "7"),
+        ("--latest", "0"),
+        ("--sample", "-1"),
+        ("--weight", "120%"),
+        ("--weight", "nan"),
+        ("--weight", "0%"),
         ("--since", "2026-13-01"),
         ("--since", "2026-03-01", "--until", "2026-03-01"),
     ],

@@ -1,0 +1,76 @@
+"""`profsync diff`."""
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from profiles.errors import UsageError
+from profsync.cli.options import Json
+from profsync.cli.output import Exit, note, print_json
+from profsync.cli.saving import save
+from profsync.cli.source import By, Focus, Hide, Ignore, Metric, Wanted, reads_profiles
+
+
+class DiffFormat(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+
+
+@reads_profiles
+def diff(
+    wanted: Wanted,
+    base: Annotated[
+        str,
+        Option(metavar="SIDE", help="KEY=VALUE, version=@previous, FROM..TO, a file or a folder."),
+    ],
+    head: Annotated[str, Option(metavar="SIDE", help="What to judge, such as version=@latest.")],
+    threshold: Annotated[
+        str, Option(metavar="PERCENT", help="The least change to report, of the base's total.")
+    ] = "0.5%",
+    fail_on_regression: Annotated[
+        bool, Option("--fail-on-regression", help="Exit with 4 if there is one.")
+    ] = False,
+    form: Annotated[
+        DiffFormat, Option("--format", help="For a terminal, or for a pull request.")
+    ] = DiffFormat.TEXT,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE.html", help="Also draw a differential flame graph."),
+    ] = None,
+    metric: Metric = None,
+    by: By = "function",
+    focus: Focus = None,
+    ignore: Ignore = None,
+    hide: Hide = None,
+    as_json: Json = False,
+) -> None:
+    """Compare two versions, time ranges or sets of files, and say what really changed."""
+    from analysis.flame import differential_html
+    from profsync.cli import diff_report
+    from profsync.reads.sides import is_path
+
+    if output and output.suffix.lower() not in (".html", ".htm"):
+        cause = f"-o draws a flame graph, and {output} is not an HTML file."
+        raise UsageError("bad_output", cause, "Name it .html; to save the report, use >.")
+    selection = wanted.select(needs_source=not (is_path(base) and is_path(head)))
+    comparison = selection.diff(
+        base, head, threshold=threshold, metric=metric, by=by, focus=focus, ignore=ignore, hide=hide
+    )
+    if as_json:
+        for change in comparison.changes:
+            print_json(asdict(change) | {"unit": comparison.metric.unit})
+        note(diff_report.conclusion(comparison))
+    elif form is DiffFormat.MARKDOWN:
+        diff_report.print_markdown(comparison)
+    else:
+        diff_report.print_text(comparison)
+    if output and comparison.changes:
+        save(output, differential_html(comparison).encode())
+    if not comparison.is_judged:
+        raise typer.Exit(Exit.INCOMPLETE)
+    if fail_on_regression and not comparison.passed:
+        raise typer.Exit(Exit.FOUND)

@@ -1,0 +1,99 @@
+"""SOURCE and SELECTOR, which every command that reads profiles takes."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from profiles.errors import UsageError
+from profsync.cli.options import Labels, Since, Targets, Types, Until
+
+if TYPE_CHECKING:
+    from profsync import Selection
+
+NOTHING_MATCHES = "No profiles match."
+
+Metric = Annotated[
+    str | None, Option(metavar="NAME", help="The column, such as samples or inuse_objects.")
+]
+By = Annotated[str, Option(metavar="WHAT", help="Group by function, line, file or label:KEY.")]
+Focus = Annotated[str | None, Option(metavar="REGEX", help="Only stacks with such a frame.")]
+Ignore = Annotated[str | None, Option(metavar="REGEX", help="No stacks with such a frame.")]
+Hide = Annotated[
+    str | None, Option(metavar="REGEX", help="Give the cost of such frames to their callers.")
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    files: Annotated[
+        list[Path] | None,
+        Argument(metavar="FILE", readable=False, help="Local pprof files, or folders."),
+    ] = None
+    connection: Annotated[str | None, Option(metavar="NAME", help="Read this connection.")] = None
+    repo: Annotated[
+        str | None, Option("--repo", metavar="REPO", help="Read what is assigned to this repo.")
+    ] = None
+    targets: Targets = None
+    types: Types = None
+    labels: Labels = None
+    since: Since = None
+    until: Until = None
+    latest: Annotated[int | None, Option(metavar="N", help="Only the newest N.")] = None
+    weight: Annotated[
+        str | None, Option(metavar="PERCENT", help="Only the heaviest, such as 5%.")
+    ] = None
+    sample: Annotated[
+        int | None, Option(metavar="N", help="Only N, spread over the range; repeatable.")
+    ] = None
+
+    def select(self, needs_source: bool = True) -> "Selection":
+        return self._source(needs_source).select(
+            targets=self.targets,
+            types=self.types,
+            labels=self.labels,
+            since=self.since,
+            until=self.until,
+            latest=self.latest,
+            weight=self.weight,
+            sample=self.sample,
+        )
+
+    def _source(self, needs_source: bool) -> "Selection":
+        from profsync import Archive
+        from profsync.cli.reporter import TerminalReporter
+        from worker.logs import set_up_quiet_logs
+
+        given = sum(each is not None for each in (self.connection, self.repo, self.files or None))
+        if given > 1 or (needs_source and not given):
+            raise UsageError(
+                "bad_source",
+                "More than one source is given." if given else "No source is given.",
+                "Give one of --connection NAME, --repo REPO, or local files and folders.",
+            )
+        set_up_quiet_logs()
+        reporter = TerminalReporter()
+        if self.connection is not None:
+            return Archive(reporter=reporter).connection(self.connection)
+        if self.repo is not None:
+            return Archive(reporter=reporter).repo(self.repo)
+        return Archive.files(*self.files or (), reporter=reporter)
+
+
+def reads_profiles(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of `Wanted` in place of the command's first parameter."""
+    shared = inspect.signature(Wanted).parameters
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [*shared.values(), *(each.replace(kind=each.KEYWORD_ONLY) for each in own)]
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        command(Wanted(**{name: arguments.pop(name) for name in shared}), **arguments)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
