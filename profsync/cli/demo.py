@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 _PAGE_SIZE = 50  # far below Google's, so that the work fans out
 _PROJECTS = {"demo-shop": "shop-prod", "demo-warehouse": "warehouse-prod"}
+_CHECKOUT = "--connection demo-shop --target checkout --type cpu"
+_BASE, _HEAD = "version=@previous", "version=@latest"
+_DIFF = f"diff {_CHECKOUT} --base {_BASE} --head {_HEAD}"
 
 
 def demo(
@@ -33,7 +36,7 @@ def demo(
         ),
     ] = None,
 ) -> None:
-    """Sync two synthetic projects from an emulator into a local folder."""
+    """Sync two synthetic projects into a local folder, and find a regression."""
     from sync.status import status_of
     from worker.settings import Settings
 
@@ -47,7 +50,10 @@ def demo(
     print()
     print_statuses([status_of(archive, name, settings.lease_seconds) for name in sorted(_PROJECTS)])
     print(plain(f"The synthetic archive is in {folder}."))
-    print("Its connections are paused, since the emulator has stopped.\n\nTry next:")
+    print("Its connections are paused, since the emulator has stopped.\n")
+    _find_the_regression(folder)
+
+    print("\nTry next:")
     if folder.absolute() != in_force:
         print(plain(f"  export PROFSYNC_STORAGE_URL={shlex.quote(str(folder))}"))
     for command in _suggestions(archive, folder):
@@ -88,6 +94,21 @@ def _sync_from_emulator(archive: "Archive", folder: Path) -> None:
             raise result.error.as_error()
 
 
+def _find_the_regression(folder: Path) -> None:
+    from analysis.flame import differential_html
+    from profsync.archive import Archive
+    from profsync.cli.diff_report import print_text
+    from profsync.reads.writing import write_whole
+
+    print(f"Did the last release of checkout get slower?\n$ profsync {_DIFF}")
+    shop = Archive(folder.absolute()).connection("demo-shop")
+    comparison = shop.select(targets="checkout", types="cpu").diff(_BASE, _HEAD)
+    print_text(comparison)
+    page = folder / "regression.html"
+    write_whole(page, [differential_html(comparison).encode()])
+    print(plain(f"Its flame graph is in {page}."))
+
+
 def _suggestions(archive: "Archive", folder: Path) -> list[str]:
     from profiles.selector import Selector
     from storage.reader import Reader
@@ -98,7 +119,8 @@ def _suggestions(archive: "Archive", folder: Path) -> list[str]:
     )
     return [
         f"{program} status",
-        f"{program} ls --connection demo-shop --target checkout --type cpu --since 1d",
+        f"{program} ls --connection demo-shop --summary",
+        f"{program} top {_CHECKOUT} --history 1d",
         f"go tool pprof -top {shlex.quote(str(folder / str(newest.key)))}",
     ]
 

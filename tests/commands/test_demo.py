@@ -4,6 +4,7 @@ import socket
 
 import pytest
 
+from cloudprofiler.emulator import PLANTED_REGRESSION
 from profiles.metadata import PROFILE_TYPES
 from tests.support.samples import OWN_CORPUS, own_corpus
 from tests.support.site import run_in_process, run_program
@@ -32,6 +33,9 @@ def test_the_demo_leaves_a_paused_archive_and_touches_nothing_that_is_configured
     assert "synthetic" in first.out
     assert "━" in first.err
     assert "export PROFSYNC_STORAGE_URL=profsync-data" in first.out
+    finding = next(line for line in first.out.splitlines() if line.startswith("regression "))
+    assert finding.endswith(PLANTED_REGRESSION.function)
+    assert PLANTED_REGRESSION.function in (tmp_path / "profsync-data/regression.html").read_text()
 
     blobs = files_in(tmp_path / "profsync-data/data/demo-shop/projects")
     second = run_in_process(["demo"], {}, tmp_path)
@@ -44,6 +48,9 @@ def test_the_demo_leaves_a_paused_archive_and_touches_nothing_that_is_configured
     rows = [row for words in listings for row in run_in_process(words, {}, tmp_path).lines]
     assert {row["type"] for row in rows} == set(PROFILE_TYPES)
     assert len({row["labels"]["language"] for row in rows}) == 4
+
+    _, shown_diff = second.out.split("$ profsync ")
+    assert finding in run_in_process(shlex.split(shown_diff.splitlines()[0]), {}, tmp_path).out
 
     suggestions = [shlex.split(line) for line in second.out.split("Try next:\n")[1].splitlines()]
     for program, *words in suggestions:
