@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from profiles.errors import ProfsyncError
     from profsync.archive import Archive
+    from profsync.client import Client
     from profsync.reads.selection import Selection
 
-__all__ = ["Archive", "ProfsyncError", "Selection"]
+__all__ = ["Archive", "Client", "ProfsyncError", "Selection"]
 
 # Imported on first use, so that `profsync --help` loads none of their libraries.
 _MODULES = {
     "Archive": "profsync.archive",
+    "Client": "profsync.client",
     "ProfsyncError": "profiles.errors",
     "Selection": "profsync.reads.selection",
 }

@@ -13,6 +13,7 @@ from sync.faults import clear_fault
 from sync.fleet import Fleet
 from sync.installs import Validation, put_in_force, require_syncable
 from sync.retry import ask_google
+from sync.turn import end_rest
 
 
 def submit(fleet: Fleet, name: str, request: Request) -> Result:
@@ -21,6 +22,7 @@ def submit(fleet: Fleet, name: str, request: Request) -> Result:
     require_syncable(connection)
     if fleet.archive.requests(connection.name).add(request):
         clear_fault(fleet.board, connection.name)
+    end_rest(fleet.board, connection.name)  # in case the message is lost
     fleet.send.list(connection.name)
     return Result(request=request.id, connection=connection.name, state="queued")
 

@@ -32,6 +32,7 @@ def _finish(fleet: Fleet, connection: Connection) -> Next:
         shortfall = _shortfall(run.walk)
         keep_house(fleet.archive, connection)
         Budget(fleet.board, connection, run).book(run)
+        run.revision = connection.revision
         close_run(fleet.archive, run, "incomplete" if shortfall else "complete", shortfall)
     return Next("list")  # for any request that waited behind this run
 

@@ -43,7 +43,7 @@ def open_run(
         resync=resync,
         may_defer=not asked and is_scattered(last),
         started_at=now(),
-        revision=connection.revision,
+        revision=last.revision if last else connection.revision,
     )
     if last:
         run.spend = last.spend

@@ -7,6 +7,7 @@ import structlog
 
 from storage.catalog import DamagedCatalogError
 from storage.connections import Connection
+from sync.board import Board
 from sync.faults import clear_fault, note_fault
 from sync.fleet import Fleet
 from sync.lease import lease
@@ -25,7 +26,9 @@ class Next(NamedTuple):
 def tick(fleet: Fleet) -> None:
     """Wakes each connection that is not resting. One listing serves them all."""
     for name, revision in fleet.archive.connections.revisions().items():
-        if fleet.board.put_if_absent(_rest_key(name, revision), "", fleet.lease_seconds):
+        # A rest holds the revision at which it began, so that an edit ends it.
+        if fleet.board.get(_rest_key(name)) != str(revision):
+            fleet.board.put(_rest_key(name), str(revision), fleet.lease_seconds)
             fleet.send.list(name, scheduled=True)
 
 
@@ -40,6 +43,7 @@ def take_turn(fleet: Fleet, name: str, step: Callable[[Connection], Next]) -> No
         if not ours:
             return
         fleet.board.remove(knock)
+        end_rest(fleet.board, name)  # if this process dies, the tick must come back soon
         try:
             connection = fleet.archive.connections.get(name)
             following = _repairing(fleet, connection, step)
@@ -48,7 +52,7 @@ def take_turn(fleet: Fleet, name: str, step: Callable[[Connection], Next]) -> No
             raise
         clear_fault(fleet.board, name)
         rest = following.seconds if following.step == "rest" else fleet.lease_seconds
-        fleet.board.put(_rest_key(name, connection.revision), "", min(rest, _LONGEST_REST_SECONDS))
+        fleet.board.put(_rest_key(name), str(connection.revision), min(rest, _LONGEST_REST_SECONDS))
 
     if following.step == "finish":
         fleet.send.finish(name)
@@ -66,5 +70,9 @@ def _repairing(fleet: Fleet, connection: Connection, step: Callable[[Connection]
         return Next("list")
 
 
-def _rest_key(name: str, revision: int) -> str:
-    return f"rest:{name}:{revision}"  # so that an edit ends the rest
+def end_rest(board: Board, name: str) -> None:
+    board.remove(_rest_key(name))
+
+
+def _rest_key(name: str) -> str:
+    return f"rest:{name}"

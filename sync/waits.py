@@ -35,10 +35,10 @@ def back_off(run: Run, error: TransientError, lease_seconds: float) -> float:
 
 def resume_if_due(archive: Archive, run: Run, budget: Budget, *, was_edited: bool) -> None:
     """Any edit, such as `connection resume` or a new budget, ends the wait early."""
+    if was_edited:
+        budget.forget_refusal()  # even with no wait yet: a fetch may have reported the refusal
     if run.resume_at is None:
         return
-    if was_edited:
-        budget.forget_refusal()
     if was_edited or now() >= run.resume_at or _is_asked_to_try_again(archive, run):
         run.state, run.error, run.resume_at = "running", None, None
 

@@ -4,7 +4,7 @@ import pytest
 
 from cloudprofiler.emulator import faults
 from profiles.errors import ProfsyncError
-from profsync.client import Client
+from profsync import Client
 from tests.support.processes import eventually
 from tests.support.uploads import upload, uploads
 
@@ -37,7 +37,7 @@ def test_a_new_install_changes_nothing_until_it_validates(embedded):
     assert embedded.run("repo", "list", "--json").lines == []
     assert (show(shop)["retention_seconds"], show(shop)["project"]) == (90 * 86_400, moved.id)
     assert (shop.sync()["stored"], len(shop.rows())) == (2, 5)
-    (restore,) = [shlex.split(line) for line in said.splitlines() if "repo assign" in line]
+    (restore,) = [shlex.split(line) for line in said.splitlines() if "profsync repo" in line]
     embedded.run(*restore[1:])
     embedded.run("connection", "validate", shop.name)  # with nothing pending, it only checks
     assert show(shop)["scopes"][0]["repos"] == ["acme/shop"]

@@ -11,7 +11,7 @@ from cloudprofiler.emulator import faults, folder_uploads
 from profiles.pprof import decode, normalize_decoded
 from profiles.pprof.redaction import redact
 from profiles.rules import Rules
-from profsync.client import Client
+from profsync import Client
 from tests.support import reference
 from tests.support.processes import eventually
 from tests.support.samples import OWN_CORPUS, own_corpus

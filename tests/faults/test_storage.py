@@ -7,7 +7,7 @@ import pytest
 
 from cloudprofiler.emulator import faults
 from cloudprofiler.emulator.certificate import make_certificate
-from profsync.client import Client
+from profsync import Client
 from tests.support import storage_proxy
 from tests.support.processes import eventually
 from tests.support.storage_proxy import StorageProxy

@@ -70,7 +70,8 @@ def test_an_ecs_task_role(on_aws, platform):
 
 def test_an_eks_service_account_role(on_aws, platform):
     fields = "".join(f"<{k}>{v}</{k}>" for k, v in (KEYS | {"SessionToken": "t"}).items())
-    result = f"<AssumeRoleWithWebIdentityResult><Credentials>{fields}</Credentials></AssumeRoleWithWebIdentityResult>"
+    tag = "AssumeRoleWithWebIdentityResult"
+    result = f"<{tag}><Credentials>{fields}</Credentials></{tag}>"
     platform.replies["/"] = f"<Response>{result}</Response>"
     (on_aws.folder / "token").write_text("projected")
 

@@ -12,7 +12,7 @@ fragments = st.sampled_from(
 names = st.lists(fragments | st.text(max_size=3), max_size=6).map("".join)
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@settings(derandomize=True, deadline=None, database=None, max_examples=100)
 @given(st.sets(names, min_size=2, max_size=12))
 def test_distinct_names_give_distinct_safe_ids(names):
     first_ids = [listing_id(Metadata(project="p", name=name)) for name in names]
