@@ -12,7 +12,10 @@ from typing import Any
 from profiles.errors import NeedsPersonError, ProfsyncError, QuotaError, TransientError
 from profiles.times import now
 
-_RERUN_SETUP = "Run the script from `profsync connection setup` in the project"
+_RERUN_SETUP = (
+    "Run the connection setup script in the project "
+    "(`profsync connection show NAME --script` prints it again)"
+)
 _PROPAGATION = "a new grant can take seven minutes or more to apply"
 _STS_REFUSALS = {
     "invalid_target": (
@@ -140,7 +143,8 @@ def identity_error(status: int, body: bytes, retry_after: str) -> ProfsyncError:
 def _any_api_error(
     service: str, status: int, envelope: _Envelope, retry_after: str
 ) -> ProfsyncError | None:
-    delay = max(envelope.retry_delay, _seconds_from_now(retry_after))
+    asked = (envelope.retry_delay, _seconds_from_now(retry_after))
+    delay = max((min(seconds, 86_400) for seconds in asked if seconds > 0), default=0)
     if status == 429:
         cause = f"{service} is limiting the request rate."
         return GoogleUnavailableError("rate_limited", cause, retry_after=delay or 60)

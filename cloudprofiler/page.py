@@ -14,11 +14,12 @@ import ijson
 
 from cloudprofiler.entries import Entry, read_metadata
 from cloudprofiler.errors import GoogleUnavailableError
+from profiles.errors import BadDataError
 from profiles.pprof import MAX_SENT_BYTES
 
 # Base64 takes four bytes for three; the rest is room for escapes.
 _MAX_ENCODED_BYTES = MAX_SENT_BYTES * 3 // 2
-_MAX_STRING_BYTES = 512 * 2**20
+_MAX_STRING_BYTES = 256 * 2**20
 _MAX_SKELETON_BYTES = 16 * 2**20
 
 # Short values stay in the skeleton. That spares a label that happens to have this key.
@@ -110,8 +111,11 @@ class PageStream:
         token = page.get("nextPageToken") or ""
         if not isinstance(token, str) or not isinstance(page.get("profiles") or [], list):
             raise ValueError("not a page")
+        skipped = int(page.get("skippedProfiles") or 0)
+        if not token.isprintable() or not 0 <= skipped < 2**31:
+            raise ValueError("not a page")
         self.next_token = token
-        self.skipped += max(0, int(page.get("skippedProfiles") or 0))
+        self.skipped += skipped
 
 
 def _discard(parser: Any) -> None:
@@ -121,8 +125,9 @@ def _discard(parser: Any) -> None:
         return  # it complains of a page that we chose not to finish, or have already refused
 
 
-def _over_limit(what: str, limit: int) -> GoogleUnavailableError:
-    return GoogleUnavailableError(
+def _over_limit(what: str, limit: int) -> BadDataError:
+    """Not tried again within the run, as each try would download as much again."""
+    return BadDataError(
         "page_over_limit",
         f"A page of the listing passed the limit of {limit >> 20} MiB for {what}.",
         "Check PROFSYNC_PROFILER_URL and any proxy on the way.",

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
 
+import re2
 from msgspec import Struct, structs
 
 from profiles.errors import UsageError
@@ -41,7 +43,7 @@ class Rules(Struct, frozen=True):
 
     def _redact_piece(self, text: str) -> str:
         # All patterns see the same text, so that one cannot break up another's match.
-        matches = (match for pattern in self.patterns for match in re.finditer(pattern, text))
+        matches = (match for pattern in self.patterns for match in _compile(pattern).finditer(text))
         spans = sorted(match.span() for match in matches if match[0])
         if not spans:
             return text
@@ -54,13 +56,22 @@ class Rules(Struct, frozen=True):
         return REDACTED.join([*kept, text[position:]])
 
 
+@lru_cache(maxsize=256)
+def _compile(pattern: str) -> Any:
+    """RE2 takes linear time, so no tenant's pattern can hang the workers that all tenants share."""
+    options = re2.Options()
+    options.log_errors = False
+    return re2.compile(pattern, options)
+
+
 def parse_pattern(text: str) -> str:
     try:
-        matches_nothing_at_all = re.fullmatch(text, "")
-    except (re.error, RecursionError, OverflowError) as error:
-        cause = f"{text!r} is not a regular expression: {error}."
+        matches_nothing_at_all = _compile(text).fullmatch("")
+    except (re2.error, UnicodeError):
         raise UsageError(
-            "bad_pattern", cause, "Put a backslash before ( [ * and the like."
+            "bad_pattern",
+            f"{text!r} is not a regular expression in RE2's syntax, which is also Go's.",
+            "Put a backslash before ( [ * and the like, and use no lookaround or backreference.",
         ) from None
     if matches_nothing_at_all:
         cause = f"{text!r} matches the empty text."

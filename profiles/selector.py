@@ -95,6 +95,10 @@ class SavedSelector(Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     @classmethod
     def parse(cls, **typed: Unpack[SelectorArguments]) -> Self:
+        # An empty multi-select in a form means "none", and would here come to mean "all".
+        if empty := [key for key, value in typed.items() if value in ([], (), {})]:
+            fix = "Name at least one, or leave it out to mean all."
+            raise UsageError("bad_selector", f"{empty[0]} is empty.", fix)
         selector = Selector.parse(**typed)
         since, until = (
             text and str(text).strip() for text in (typed.get("since"), typed.get("until"))

@@ -89,6 +89,12 @@ class Client:
             self._archive, name, project, account, self._settings.principal, format
         )
 
+    def script(self, name: str, *, format: Format = "shell") -> Setup:
+        """The script for the reader in force, which restores its access. Changes nothing."""
+        connection = self._archive.connections.get_live(name)
+        install, principal = connection.shown_install, self._settings.principal
+        return installs.setup_of(connection.name, install, principal, format)
+
     def validate(self, name: str, *, wait: str = "0s") -> Validation:
         """Reads once as the reader. Only if that works does a pending install come into force."""
         seconds, name = parse_duration(wait), self._live(name)
@@ -161,9 +167,9 @@ class Client:
         return self._request(name, selector)
 
     def poll(self, name: str, request: str) -> Result:
-        """Where a request stands, from the bucket alone."""
+        """Where a request stands. Raises if it was refused, or lost before a worker took it."""
         name = self._archive.connections.get(name).name
-        return standing(self._archive, name, request)
+        return standing(self._archive, name, request) or self._control.in_transit(name, request)
 
     def wait(
         self, *requests: Result, on_progress: Callable[["Run"], None] = _ignore
@@ -227,8 +233,7 @@ class Client:
                 yield from ((name, fault(board, parse_name(name))) for name in names)
 
     def _keep_house(self, name: str) -> None:
-        connection = self._archive.connections.get(name)
-        while keep_house(self._archive, connection):
+        while keep_house(self._archive, self._archive.connections.get(name)):
             pass
 
     def _live(self, name: str) -> str:

@@ -68,6 +68,18 @@ class Control:
 
     def request(self, name: str, resync: Mapping[str, Any] | None = None) -> Result:
         task_id = self._ask("admin.sync" if resync is None else "admin.resync", name, resync)
+        self._board.put(f"sent:{task_id}", "", 86_400)  # it goes with the message in a flush
+        return Result(request=task_id, connection=name, state="queued")
+
+    def in_transit(self, name: str, task_id: str) -> Result:
+        """Where a request stands that was not in the bucket a moment ago."""
+        with _explaining_broker_errors():
+            reply = self._app.backend.get_task_meta(task_id)
+        if reply["status"] == states.FAILURE:
+            raise Problem.of(reply["result"]).as_error()
+        if reply["status"] == states.PENDING and self._board.get(f"sent:{task_id}") is None:
+            cause = f"No request {task_id!r} has reached connection {name}."
+            raise UsageError("no_such_request", cause, "Redis may have lost it; send it again.")
         return Result(request=task_id, connection=name, state="queued")
 
     def follow(

@@ -80,9 +80,9 @@ class Catalog:
         self._store = store
         self._folder = layout.catalog(connection)
 
-    def add(self, rows: Sequence[Row]) -> None:
-        if rows:
-            self._write(current_rows([to_table(rows)]))
+    def add(self, rows: Sequence[Row]) -> str | None:
+        """Returns the new file's key."""
+        return self._write(current_rows([to_table(rows)])) if rows else None
 
     def files(self) -> list[CatalogFile]:
         return [
@@ -206,7 +206,7 @@ class Catalog:
         tables = [*map(self.read, day.files), *day.slices]
         return tables[0] if len(tables) == 1 else current_rows(tables)
 
-    def _write(self, table: pa.Table) -> None:
+    def _write(self, table: pa.Table) -> str:
         starts, counts = _start_nanos(table), Counts.of(table)
         days = f"{day_of(int(starts.min()))}_{day_of(int(starts.max()))}"
         tally = f"s{counts.stored}-q{counts.quarantined}-m{counts.missing}"
@@ -215,6 +215,7 @@ class Catalog:
         data = sink.getvalue().to_pybytes()
         name = f"{days}_{tally}_{crc32(data):08x}-{secrets.token_hex(8)}.parquet"
         self._store.put(self._folder + name, data)
+        return self._folder + name
 
     def _delete(self, files: Iterable[CatalogFile]) -> None:
         delete_all(self._store, (file.key for file in files))

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from profiles.ids import listing_id_of
 from profiles.times import day_of
-from storage.catalog import Catalog, CatalogFile, listing_again
+from storage.catalog import UNDATED, Catalog, CatalogFile, listing_again
 from storage.rows import Status, current_rows
 from storage.runs import Wanted
 
@@ -80,7 +80,7 @@ class KnownIds:
         )
 
     def _covering(self, starts: Iterable[int | None]) -> list[_FileIndex]:
-        days = set(map(day_of, starts))
+        days = {UNDATED, *map(day_of, starts)}  # an earlier listing may have lacked the time
 
         def load() -> list[_FileIndex]:
             files = [f for f in self._files if any(f.first_day <= d <= f.last_day for d in days)]

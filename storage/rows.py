@@ -13,6 +13,8 @@ from profiles.times import format_timestamp
 
 Status = Literal["stored", "quarantined", "missing"]
 
+BLOB_ABSENT = "blob_absent: The blob is not in the bucket."
+
 
 class Row(Struct, frozen=True, kw_only=True):
     connection: str

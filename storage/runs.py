@@ -87,6 +87,7 @@ class Run(Struct, kw_only=True):
     requests_heard: list[str] = []  # that wait behind this run, and have cut a wait short
     resync: list[Selector] = []  # stored profiles that match one are fetched again
     may_defer: bool = False
+    rules: tuple[str, ...] = ()  # the marks of those in force when it began
 
     state: RunState = "running"
     error: Problem | None = None

@@ -14,12 +14,14 @@ from storage.catalog import DamagedCatalogError
 from storage.connections import Connection
 from storage.problems import Problem
 from storage.runs import Run, RunState
-from sync import retry, waits
+from sync import waits
 from sync.budget import Budget
+from sync.faults import fault
 from sync.fleet import Fleet
 from sync.housekeeping import keep_house
 from sync.inflight import InFlight
 from sync.lifecycle import close_run, interruption, open_run
+from sync.redact import catch_up_run
 from sync.schedule import next_run_at
 from sync.turn import Next, take_turn
 from sync.walk import Walker
@@ -68,6 +70,8 @@ class _Slice:
         )
         if problem := interruption(self._connection, run):
             return self._close("cancelled", problem)
+        if fault(self._fleet.board, run.connection):
+            self._save()  # a bucket that still fails must not cost a request to Google
         try:
             waits.resume_if_due(self._fleet.archive, run, self._budget, was_edited=was_edited)
             following = self._carry_on()
@@ -75,7 +79,7 @@ class _Slice:
             waits.park(run, self._budget.note_refusal(error))
             following = self._rest()
         except TransientError as error:
-            if run.failures_in_a_row + 1 >= retry.ROUNDS:
+            if not waits.may_back_off(run):
                 return self._close("incomplete", Problem.of(error))
             following = Next("list", waits.back_off(run, error, self._fleet.lease_seconds))
         except DamagedCatalogError:
@@ -141,6 +145,7 @@ class _Slice:
         self._fleet.archive.runs(self._run.connection).save(self._run)
 
     def _close(self, state: RunState, problem: Problem) -> Next:
+        catch_up_run(self._fleet.archive, self._connection, self._run)
         self._budget.book(self._run)
         close_run(self._fleet.archive, self._run, state, problem)
         return Next("list")

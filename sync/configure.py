@@ -48,6 +48,9 @@ class ConfirmationNeededError(UsageError):
 def configure(
     archive: Archive, name: str, *, confirm: bool, **changes: Unpack[Changes]
 ) -> Configured:
+    if unknown := sorted(changes.keys() - Changes.__optional_keys__):
+        known = ", ".join(sorted(Changes.__optional_keys__))
+        raise UsageError("bad_usage", f"There is no setting {unknown[0]!r}.", f"Use: {known}.")
     before = archive.connections.get_live(name)
     fields = _schedule_and_retention(changes) | _selection(changes) | _rules(before, changes)
     if not fields:

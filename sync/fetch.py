@@ -118,7 +118,7 @@ class _Fetch:
         for each, rows in self._known.rows(self._page.wanted).items():
             self._rows.update((row.id, row) for row in rows)
             # A neighbouring page, or a fetch that died, may have taken it by now.
-            if any(row.id == each and row.run == self._run.id for row in rows):
+            if any(r.id == each and r.run == self._run.id and r.status != "missing" for r in rows):
                 self._unseen.discard(each)
         with self._writer:
             try:
@@ -186,7 +186,8 @@ class _Fetch:
             guard = under_suspicion(self._fleet.board, whole_id) if self._deaths else None
             self._writer.store(whole_id, metadata, data, count, guard)
         elif not (row and row.status == "stored"):
-            self._writer.note_empty(whole_id, metadata, 1 + (row.empty_runs if row else 0), count)
+            empty_runs = row.empty_runs + (row.run != self._run.id) if row else 1
+            self._writer.note_empty(whole_id, metadata, empty_runs, count)
 
     def _works_masked(self) -> bool:
         """Tells a token that is dead from one that is good only with the mask it came with."""

@@ -11,6 +11,7 @@ from sync.budget import Budget
 from sync.fleet import Fleet
 from sync.housekeeping import keep_house
 from sync.lifecycle import close_run, interruption
+from sync.redact import catch_up_run
 from sync.turn import Next, take_turn
 from sync.wanted import may_wait
 
@@ -27,6 +28,7 @@ def _finish(fleet: Fleet, connection: Connection) -> Next:
     if run and is_ready and not interruption(connection, run):
         catalog = fleet.archive.catalog(connection.name)
         catalog.compact()
+        catch_up_run(fleet.archive, connection, run)
         _spot_check(catalog, run)
         _account_for_shifted(fleet, run)
         shortfall = _shortfall(run.walk)

@@ -1,16 +1,18 @@
 """Deletes what has expired or been purged. Readers stopped showing it at the cutoff."""
 
 import time
-from datetime import date
+
+from msgspec.structs import replace
 
 from profiles.times import SECOND, day_of
 from storage import layout
 from storage.archive import Archive
 from storage.blobs import delete_all
-from storage.catalog import UNDATED
+from storage.catalog import UNDATED, Catalog, CatalogFile
 from storage.connections import Connection
-from storage.rows import to_rows
+from storage.rows import as_missing, to_rows
 
+_EXPIRED = "expired: It was deleted under an earlier retention."
 _SLICE_SECONDS = 20
 _OBJECTS_PER_PASS = 5_000
 
@@ -21,7 +23,7 @@ def keep_house(archive: Archive, connection: Connection) -> bool:
         return _purge_some(archive, connection.name)
     if cutoff := connection.cutoff_nanos():
         _expire_records(archive, connection.name, cutoff / SECOND)
-        return _expire_days(archive, connection.name, day_of(cutoff))
+        return _expire_days(archive, connection)
     return False
 
 
@@ -31,28 +33,39 @@ def _purge_some(archive: Archive, name: str) -> bool:
     return bool(keys)
 
 
-def _expire_days(archive: Archive, name: str, first_kept: date) -> bool:
-    catalog = archive.catalog(name)
+def _expire_days(archive: Archive, connection: Connection) -> bool:
+    catalog, first_kept = archive.catalog(connection.name), day_of(connection.cutoff_nanos())
     if not any(UNDATED < file.first_day < first_kept for file in catalog.files()):
         return False
     catalog.compact()
-    quarantined = set(archive.store.keys(layout.quarantine(name)))
+    quarantined = set(archive.store.keys(layout.quarantine(connection.name)))
     deadline = time.monotonic() + _SLICE_SECONDS
     for file in catalog.files():
         if file.first_day > UNDATED and file.last_day < first_kept:
-            if time.monotonic() > deadline:
+            # Whoever has set too short a retention will be quick to take it back.
+            if (
+                time.monotonic() > deadline
+                or archive.connections.get(connection.name) != connection
+            ):
                 return True
             try:
-                ids = [row.id for row in to_rows(catalog.read(file))]
+                _expire_file(archive, catalog, file, quarantined)
             except FileNotFoundError:
                 return True  # another compaction has moved the rows
-            # Blobs first: the rows are the only record of what is left to delete.
-            delete_all(archive.store, (layout.blob(name, each) for each in ids))
-            delete_all(
-                archive.store, quarantined & {layout.quarantined(name, each) for each in ids}
-            )
-            archive.store.delete(file.key)
     return False
+
+
+def _expire_file(
+    archive: Archive, catalog: Catalog, file: CatalogFile, quarantined: set[str]
+) -> None:
+    name, rows = catalog.connection, list(to_rows(catalog.read(file)))
+    # If this is cut short and the retention is then withdrawn, syncs know to refill the day.
+    marked = catalog.add([replace(as_missing(row, _EXPIRED), stamp=row.stamp + 1) for row in rows])
+    # Blobs before rows, which are the only record of what is left to delete.
+    delete_all(archive.store, (layout.blob(name, row.id) for row in rows))
+    delete_all(archive.store, quarantined & {layout.quarantined(name, row.id) for row in rows})
+    for key in filter(None, (file.key, marked)):
+        archive.store.delete(key)
 
 
 def _expire_records(archive: Archive, name: str, cutoff_seconds: float) -> None:

@@ -7,7 +7,6 @@ from datetime import timedelta
 import structlog
 from msgspec.structs import replace
 
-from profiles.errors import NeedsPersonError
 from profiles.times import now
 from storage.problems import Problem
 from storage.runs import Page, Run, Wanted
@@ -18,7 +17,7 @@ from sync.pages import PageNotices, Report
 from sync.walk import restart_walk
 
 _MAX_SHIFTED = 5_000
-_HOPELESS_PAGES = 8
+_PAGES_GIVEN_UP_BEFORE_HASTE = 8
 _LONGEST_QUEUE_SECONDS = 3_600
 
 _log = structlog.wrap_logger(logging.getLogger(__name__))
@@ -31,6 +30,8 @@ class InFlight:
         self._budget = budget
 
     def add(self, page: Page, countdown: float = 0) -> None:
+        if self._run.walk.pages_given_up >= _PAGES_GIVEN_UP_BEFORE_HASTE:
+            page.failures = retry.ROUNDS - 1  # one attempt each, or the budget goes on retries
         self._run.pending.append(page)
         self._send(page, countdown)
 
@@ -110,8 +111,6 @@ class InFlight:
         walk = self._run.walk
         walk.page_error = error
         walk.pages_given_up += 1
-        if walk.pages_given_up >= _HOPELESS_PAGES and not self._run.stored:
-            raise NeedsPersonError(error.code, error.cause, error.fix)
 
     def _count_missing(self, profiles: list[Wanted]) -> None:
         count = sum(profile.copies for profile in profiles)

@@ -68,18 +68,22 @@ def set_up(
         install = Install(project=project, reader=new_reader(project), account=account)
         archive.mark_format()
         archive.connections.append(name, install)
+    return setup_of(name, install, principal, format)
+
+
+def setup_of(name: str, install: Install, principal: str | None, format: Format) -> Setup:
     script = setup_script(
         connection=name,
-        account=account,
-        project=project,
+        account=install.account,
+        project=install.project,
         reader=install.reader,
-        principal=principal,
+        principal=parse_principal(principal),
         format=format,
     )
     return Setup(
         connection=name,
-        project=project,
-        account=account,
+        project=install.project,
+        account=install.account,
         service_account=install.reader,
         script=script,
     )

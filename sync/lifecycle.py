@@ -15,6 +15,7 @@ from storage.requests import Request, outcome_of, result_of
 from storage.runs import Run, RunState
 from sync.installs import paused
 from sync.schedule import is_scattered
+from sync.wanted import can_afford_to_wait
 
 _CANCELLED = "run_cancelled"
 
@@ -41,7 +42,8 @@ def open_run(
         request_ids=[request.id for request in asked],
         senders=sorted({request.sender for request in asked}),
         resync=resync,
-        may_defer=not asked and is_scattered(last),
+        may_defer=not asked and is_scattered(last) and can_afford_to_wait(connection),
+        rules=connection.rules.marks(),
         started_at=now(),
         revision=last.revision if last else connection.revision,
     )

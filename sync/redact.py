@@ -13,7 +13,8 @@ from storage.archive import Archive
 from storage.blobs import delete_all, in_parallel
 from storage.connections import Connection
 from storage.description import description_in
-from storage.rows import Row, as_missing, to_rows
+from storage.rows import BLOB_ABSENT, Row, as_missing, to_rows
+from storage.runs import Run
 from storage.writer import ProfileWriter, one_at_a_time, reason_of
 from sync.verify import verify
 
@@ -86,12 +87,22 @@ def catch_up_with_rules(archive: Archive, began_as: Connection, written: Sequenc
         archive.catalog(connection.name).compact()
 
 
+def catch_up_run(archive: Archive, connection: Connection, run: Run) -> None:
+    """For a run that is closing, in case one of its fetches died before it had caught up."""
+    if set(connection.rules.marks()) <= set(run.rules):
+        return
+    rows = (row for row in predating_rules(archive, connection) if row.run == run.id)
+    while batch := list(islice(rows, _ROWS_PER_FILE)):
+        redact_rows(archive, connection, batch)
+    archive.catalog(connection.name).compact()
+
+
 def redact_rows(archive: Archive, connection: Connection, rows: Iterable[Row]) -> list[str]:
     """Returns the keys that could not be read."""
     out_of_reach, without_blob = [], []
 
     def get(row: Row) -> tuple[Row, bytes | Exception | None]:
-        if row.status != "stored":
+        if row.status == "quarantined":
             return row, None
         try:
             return row, archive.store.get(layout.blob(connection.name, row.id))
@@ -103,7 +114,7 @@ def redact_rows(archive: Archive, connection: Connection, rows: Iterable[Row]) -
             if data is None:
                 without_blob.append(row)
             elif isinstance(data, FileNotFoundError):
-                without_blob.append(as_missing(row, "blob_absent: The blob is not in the bucket."))
+                without_blob.append(as_missing(row, BLOB_ABSENT) if row.status == "stored" else row)
             elif isinstance(data, Exception):
                 out_of_reach.append(layout.blob(connection.name, row.id))
             else:
@@ -112,6 +123,7 @@ def redact_rows(archive: Archive, connection: Connection, rows: Iterable[Row]) -
                         profile = decode(data)
                         writer.rewrite(row, profile, description_in(profile, row.id))
                 except BadDataError as error:
+                    archive.store.delete(layout.blob(connection.name, row.id))
                     without_blob.append(as_missing(row, reason_of(error)))
     _keep_metadata_only(archive, connection, without_blob)
     return out_of_reach
@@ -121,8 +133,6 @@ def _keep_metadata_only(archive: Archive, connection: Connection, rows: Sequence
     """Bytes that cannot be read cannot be redacted, so they go."""
     name, rules = connection.name, connection.rules
     delete_all(archive.store, (layout.quarantined(name, row.id) for row in rows))
-    # Only a repair marks a blob missing, so only then can an unreadable one lie there.
-    delete_all(archive.store, (layout.blob(name, row.id) for row in rows if row.run == "repair"))
     archive.catalog(name).add(
         [
             replace(

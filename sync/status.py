@@ -1,6 +1,6 @@
 """How a connection stands, from the bucket alone."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
@@ -20,6 +20,7 @@ State = Literal[
 ]
 
 _LEASES_OF_SILENCE = 15
+_LONG_OVERDUE = timedelta(days=1)
 
 _STATE_AFTER: dict[RunState, State] = {
     "running": "syncing",
@@ -89,6 +90,10 @@ def _read_status(archive: Archive, connection: Connection, lease_seconds: float)
                 "incomplete",
                 Problem("transient", "no_progress", cause, fix),
             )
+    if status.state == "ok" and status.next_run and now() - status.next_run > _LONG_OVERDUE:
+        cause = "No run has started for over a day since one was due."
+        fix = "Start Beat and the workers, or run `profsync sync`."
+        status.state, status.error = "incomplete", Problem("transient", "overdue", cause, fix)
     if connection.removed:
         status.error = Problem.of(removed(connection.name))
     elif connection.install is None:

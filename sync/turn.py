@@ -8,7 +8,7 @@ import structlog
 from storage.catalog import DamagedCatalogError
 from storage.connections import Connection
 from sync.board import Board
-from sync.faults import clear_fault, note_fault
+from sync.faults import clear_fault, is_cooling_off, note_fault
 from sync.fleet import Fleet
 from sync.lease import lease
 from sync.verify import repair_catalog
@@ -33,6 +33,8 @@ def tick(fleet: Fleet) -> None:
 
 
 def take_turn(fleet: Fleet, name: str, step: Callable[[Connection], Next]) -> None:
+    if is_cooling_off(fleet.board, name):
+        return  # the tick comes back
     # Whoever finds the turn taken leaves this note, and the holder sends a list task for them.
     knock = f"knock:{name}"
     fleet.board.put(knock, "", _LONGEST_REST_SECONDS)
@@ -48,7 +50,7 @@ def take_turn(fleet: Fleet, name: str, step: Callable[[Connection], Next]) -> No
             connection = fleet.archive.connections.get(name)
             following = _repairing(fleet, connection, step)
         except Exception as error:
-            note_fault(fleet.board, name, error)
+            note_fault(fleet.board, name, error, fleet.lease_seconds)
             raise
         clear_fault(fleet.board, name)
         rest = following.seconds if following.step == "rest" else fleet.lease_seconds

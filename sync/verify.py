@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
@@ -11,7 +12,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from profiles.errors import BadDataError, NeedsPersonError, UsageError
-from profiles.ids import listing_id_of
 from profiles.pprof import decode, normalize_decoded
 from profiles.times import DAY, now, to_nanos
 from storage import layout
@@ -20,7 +20,7 @@ from storage.blobs import ArchivedError, delete_all, in_parallel
 from storage.catalog import Catalog, DamagedCatalogError
 from storage.connections import Connection, has_expired
 from storage.description import description_in
-from storage.rows import Row, as_missing, to_rows
+from storage.rows import BLOB_ABSENT, Row, as_missing, to_rows
 from storage.writer import one_at_a_time, reason_of, stored_row
 
 Kind = Literal[
@@ -37,6 +37,7 @@ Kind = Literal[
 
 _DAMAGE: tuple[Kind, ...] = ("damaged_catalog", "unlisted", "changed", "absent", "unreadable")
 _GOOGLE_KEEPS = 30 * DAY
+_CLOCK_SKEW_SECONDS = 60
 _ROWS_PER_FILE = 5_000
 
 _log = structlog.wrap_logger(logging.getLogger(__name__))
@@ -120,15 +121,13 @@ class _Check:
         self._repair = repair
 
     def outcomes(self, catalog: Catalog) -> Iterator[_Outcome]:
-        sizes = {
-            each.key: each.size for each in self._archive.store.objects(layout.blobs(self._name))
-        }
-        in_flight = set() if self._repair else self._being_fetched()
+        blobs = {each.key: each for each in self._archive.store.objects(layout.blobs(self._name))}
+        settled_before = math.inf if self._repair else self._start_of_running_sync()
         for day in catalog.days():
             to_read = []
             for row in to_rows(day):
                 key = layout.blob(self._name, row.id)
-                size = sizes.pop(key, None)
+                size = blobs.pop(key).size if key in blobs else None
                 if has_expired(row.start_nanos, self._cutoff):
                     continue
                 if row.status != "stored" and size is None:
@@ -139,19 +138,15 @@ class _Check:
                 else:
                     yield _Outcome()
             yield from in_parallel(lambda pair: self._read(*pair), to_read)
-        unlisted = (
-            key
-            for key in sizes
-            if listing_id_of(layout.id_of_blob(self._name, key)) not in in_flight
-        )
+        unlisted = (key for key, blob in blobs.items() if blob.modified < settled_before)
         yield from in_parallel(lambda key: self._read(key, None), unlisted)
 
-    def _being_fetched(self) -> set[str]:
-        """Their blobs come before their rows, and that is no damage."""
+    def _start_of_running_sync(self) -> float:
+        """Its blobs come before their rows, and that is no damage."""
         run = self._archive.runs(self._name).latest()
-        return {
-            wanted.listing_id for page in (run.pending if run else ()) for wanted in page.wanted
-        }
+        if run and (run.state == "running" or run.has_pages_out):
+            return run.started_at.timestamp() - _CLOCK_SKEW_SECONDS
+        return math.inf
 
     def _read(self, key: str, row: Row | None) -> _Outcome:
         # Taken before the read, so that whatever a sync writes after it wins.
@@ -164,7 +159,7 @@ class _Check:
         except (NeedsPersonError, UsageError):
             return _Outcome(Finding("refused", key))
         except FileNotFoundError:
-            return _gone("absent", key, row, "blob_absent: The blob is not in the bucket.", stamp)
+            return _gone("absent", key, row, BLOB_ABSENT, stamp)
         except BadDataError as error:
             return _gone("unreadable", key, row, reason_of(error), stamp)
 

@@ -13,6 +13,10 @@ from storage.runs import Run
 from sync import retry
 from sync.budget import Budget, Refusal
 
+_PAGES_WORTH_KEEPING = 10
+_A_LONG_RUN = timedelta(hours=1)
+_PATIENT_ROUNDS = 50
+
 _log = structlog.wrap_logger(logging.getLogger(__name__))
 
 
@@ -21,6 +25,12 @@ def park(run: Run, refusal: Refusal) -> None:
     if run.error != error:
         _log.warning("run parked", code=error.code, cause=error.cause, fix=error.fix)
     run.state, run.error, run.resume_at = "waiting", error, refusal.until
+
+
+def may_back_off(run: Run) -> bool:
+    """A cursor that took many requests or days to reach is worth about a day's patience."""
+    is_dear = run.walk.pages >= _PAGES_WORTH_KEEPING or now() - run.started_at > _A_LONG_RUN
+    return run.failures_in_a_row + 1 < (_PATIENT_ROUNDS if is_dear else retry.ROUNDS)
 
 
 def back_off(run: Run, error: TransientError, lease_seconds: float) -> float:

@@ -10,6 +10,7 @@ from storage.runs import Run, Wanted
 from storage.writer import RELEASE
 
 _DEFERRABLE_AGE = 3 * DAY
+_SHORTEST_WINDOW_FOR_DEFERRAL = 20 * DAY  # that age, the longest interval, and a margin
 
 
 class Wants:
@@ -28,12 +29,21 @@ class Wants:
         return sum(row.copies for row in rows if self._is_settled(row, replace))
 
     def _is_settled(self, row: KnownRow, replace: bool) -> bool:
+        if row.status == "missing":
+            return False
         if row.run == self._run.id:
             return True
-        if replace or row.status == "missing":
+        # Three runs can pass in minutes, so bytes that never came are asked for again each day.
+        if replace or (row.empty_runs and to_nanos(now()) - row.stamp > DAY):
             return False
         # An upgrade may read what the release before it could not.
         return row.status == "stored" or row.release == RELEASE
+
+
+def can_afford_to_wait(connection: Connection) -> bool:
+    """False if a deferred profile could age out of what the connection keeps."""
+    oldest_kept = max(connection.cutoff_nanos(), connection.selection.now().since_nanos or 0)
+    return to_nanos(now()) - oldest_kept > _SHORTEST_WINDOW_FOR_DEFERRAL
 
 
 def may_wait(profile: Wanted) -> bool:

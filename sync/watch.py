@@ -18,8 +18,10 @@ from sync.faults import fault
 from sync.installs import require_syncable
 
 
-def standing(archive: Archive, name: str, request: str) -> Result:
-    """The request's result, or else how far its run has come."""
+def standing(archive: Archive, name: str, request: str) -> Result | None:
+    """The request's result, or else how far its run has come. None if it was not received."""
+    if not archive.requests(name).has(request):
+        return None
     run = archive.runs(name).latest()
     if result := archive.requests(name).result(request):
         return result

@@ -8,10 +8,12 @@ from typing import Any
 
 from celery.worker import state
 
+from profiles.errors import UsageError
 from profiles.times import EPOCH
 from worker.app import ProfsyncApp
 
 _THREADS = 3
+_running = threading.Lock()
 
 # Where Celery's own signal handlers tell a worker to stop, and with which exit code.
 _worker_state: Any = state
@@ -19,6 +21,18 @@ _worker_state: Any = state
 
 @contextmanager
 def embedded_worker(app: ProfsyncApp) -> Iterator[None]:
+    if not _running.acquire(blocking=False):
+        cause = "This process already runs tasks for another client, whose queues are the same."
+        raise UsageError("embedded_in_use", cause, "Close that one first, or set a broker.")
+    try:
+        with _worker_thread(app):
+            yield
+    finally:
+        _running.release()
+
+
+@contextmanager
+def _worker_thread(app: ProfsyncApp) -> Iterator[None]:
     app.set_default()  # pool threads have no current app of their own
     _worker_state.should_stop = None
     worker = app.WorkController(

@@ -10,7 +10,7 @@ from profiles.errors import UsageError
 from profiles.times import format_duration
 from profsync.cli.context import open_client
 from profsync.cli.options import Json, Name, Yes
-from profsync.cli.output import ask, note, plain, print_json, print_records
+from profsync.cli.output import ask, note, plain, print_json, print_records, report
 
 if TYPE_CHECKING:
     from sync.details import Details
@@ -91,25 +91,35 @@ def list_(
 
 
 @app.command()
-def show(name: Name, as_json: Json = False) -> None:
+def show(
+    name: Name,
+    script: Annotated[
+        bool, Option("--script", help="Print the script that restores its reader's access.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Show a connection's reader, settings and scopes."""
-    details = open_client().connection(name)
+    client = open_client()
     if as_json:
-        print_json(details)
+        print_json(client.script(name) if script else client.connection(name))
+    elif script:
+        print(client.script(name).script, end="")
     else:
-        print_details(details)
+        print_details(client.connection(name))
 
 
 @app.command()
-def pause(name: Name) -> None:
+def pause(name: Name, as_json: Json = False) -> None:
     """Stop syncing. Google still forgets after 30 days."""
-    print(f"Connection {open_client().pause(name).connection} is paused.")
+    details = open_client().pause(name)
+    report(details, as_json, f"Connection {details.connection} is paused.")
 
 
 @app.command()
-def resume(name: Name) -> None:
+def resume(name: Name, as_json: Json = False) -> None:
     """Sync a paused connection again, or end its wait for quota."""
-    print(f"Connection {open_client().resume(name).connection} is resumed.")
+    details = open_client().resume(name)
+    report(details, as_json, f"Connection {details.connection} is resumed.")
 
 
 @app.command()

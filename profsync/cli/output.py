@@ -45,6 +45,13 @@ def print_json(record: object) -> None:
     print(json.dumps(msgspec.to_builtins(record)))
 
 
+def report(record: object, as_json: bool, sentence: str) -> None:
+    if as_json:
+        print_json(record)
+    else:
+        print(plain(sentence))
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
     """Returns the count of rows. The first ones set the widths, so that any number can stream."""
     lines = ([plain(cell) for cell in row] for row in rows)

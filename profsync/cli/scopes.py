@@ -6,7 +6,7 @@ from typer import Argument, Typer
 
 from profsync.cli.context import open_client
 from profsync.cli.options import AnyName, Json, Labels, Name, Since, Targets, Types, Until
-from profsync.cli.output import plain, print_records
+from profsync.cli.output import print_records, report
 
 scope_app = Typer(help="Name parts of a connection.", no_args_is_help=True)
 repo_app = Typer(help="Say which scopes a repo may read.", no_args_is_help=True)
@@ -24,13 +24,14 @@ def add(
     labels: Labels = None,
     since: Since = None,
     until: Until = None,
+    as_json: Json = False,
 ) -> None:
     """Add a scope. With no selector, it covers the whole project."""
     added = open_client().add_scope(
         name, scope, targets=targets, types=types, labels=labels, since=since, until=until
     )
     covers = added.selector.as_flags() or "everything"
-    print(plain(f"Scope {added.scope} of {added.connection} covers {covers}"))
+    report(added, as_json, f"Scope {added.scope} of {added.connection} covers {covers}")
 
 
 @scope_app.command("list")
@@ -53,18 +54,18 @@ def list_scopes(name: AnyName = None, as_json: Json = False) -> None:
 
 
 @scope_app.command()
-def remove(name: Name, scope: ScopeName) -> None:
+def remove(name: Name, scope: ScopeName, as_json: Json = False) -> None:
     """Remove a scope, and its assignments."""
     removed = open_client().remove_scope(name, scope)
     losers = f" It is no longer assigned to {', '.join(removed.repos)}." if removed.repos else ""
-    print(f"Scope {removed.scope} of {removed.connection} is removed.{losers}")
+    report(removed, as_json, f"Scope {removed.scope} of {removed.connection} is removed.{losers}")
 
 
 @repo_app.command()
-def assign(repo: Repo, name: Name, scope: ScopeName) -> None:
+def assign(repo: Repo, name: Name, scope: ScopeName, as_json: Json = False) -> None:
     """Let a repo read a scope."""
     made = open_client().assign(repo, name, scope)
-    print(f"Repo {made.repo} reads scope {made.scope} of {made.connection}.")
+    report(made, as_json, f"Repo {made.repo} reads scope {made.scope} of {made.connection}.")
 
 
 @repo_app.command("list")
@@ -93,7 +94,9 @@ def unassign(
     repo: Repo,
     name: AnyName = None,
     scope: Annotated[str | None, Argument(metavar="[SCOPE]", help="By default, all.")] = None,
+    as_json: Json = False,
 ) -> None:
     """End a repo's assignments."""
     for ended in open_client().unassign(repo, name, scope):
-        print(f"Repo {ended.repo} no longer reads scope {ended.scope} of {ended.connection}.")
+        lost = f"scope {ended.scope} of {ended.connection}"
+        report(ended, as_json, f"Repo {ended.repo} no longer reads {lost}.")

@@ -39,7 +39,7 @@ def test_an_empty_project_passes_with_a_note(site):
         ("list", "INVALID_ARGUMENT", "invalid_argument", "project id"),
         ("list", "NO_SUCH_URL", "list_refused", "PROFSYNC_PROFILER_URL"),
         ("iam", "IAM_PERMISSION_DENIED", "impersonation_denied", "PROFSYNC_PRINCIPAL"),
-        ("iam", "READER_NOT_FOUND", "reader_not_found", "connection setup"),
+        ("iam", "READER_NOT_FOUND", "reader_not_found", "--script"),
         ("sts", "INVALID_TARGET", "identity_pool_missing", "Restore it"),
         ("sts", "UNAUTHORIZED_CLIENT", "identity_condition_failed", "Correct the condition"),
         ("sts", "INVALID_GRANT", "identity_token_rejected", "audience, expiry"),

@@ -57,6 +57,8 @@ def test_revoking_stops_reads_and_deletes_nothing(embedded, revoke):
         3,
         3,
     )
+    assert shop.reader in embedded.run("connection", "show", shop.name, "--script").out
+    assert show(shop)["pending_project"] is None
 
 
 def test_a_paused_connection_does_not_sync_until_it_is_resumed(embedded):
@@ -131,3 +133,18 @@ def test_a_web_app_drives_it_all_without_google_credentials(fleet, monkeypatch):
         assert client.status("tenant-1").profiles == 12
         assert client.remove("tenant-1", purge=True).purged
     assert early.value.code == "not_validated"
+
+
+def test_the_api_refuses_slips_that_would_otherwise_pass_in_silence(embedded):
+    name, folder = embedded.connect().name, str(embedded.folder / "profsync-data")
+    with Client(folder) as client, Client(folder) as second:
+        slips = {
+            "bad_usage": lambda: client.configure(name, interval="6h", drop_label="user"),
+            "bad_selector": lambda: client.add_scope(name, "none", targets=[]),
+            "no_such_request": lambda: client.poll(name, "never-sent"),
+            "embedded_in_use": second.connect,
+        }
+        for code, slip in slips.items():
+            with pytest.raises(ProfsyncError) as refused:
+                slip()
+            assert refused.value.code == code

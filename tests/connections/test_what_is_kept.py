@@ -11,8 +11,14 @@ from cloudprofiler.emulator import faults, folder_uploads
 from profiles.pprof import decode, normalize_decoded
 from profiles.pprof.redaction import redact
 from profiles.rules import Rules
+from profiles.selector import SavedSelector
 from profsync import Client
-from tests.support import reference
+from storage.archive import Archive
+from storage.connections import Connection
+from storage.folder import FolderStore
+from sync.redact import predating_rules, redact_rows
+from sync.wanted import can_afford_to_wait
+from tests.support import reference, storage_proxy
 from tests.support.processes import eventually
 from tests.support.samples import OWN_CORPUS, own_corpus
 from tests.support.uploads import DAY, HOUR, NOW, edge, real_cpu_profile, upload, uploads
@@ -91,6 +97,19 @@ def test_rules_apply_together_and_never_to_the_mark():
     assert rules.redact_text("x[redacted]x") == "x[redacted]x"
 
 
+def test_patterns_are_gos_and_cannot_backtrack_for_ever():
+    rules = Rules(patterns=(r"(\w+\.?)+@corp\.com", "cust[[:digit:]]+"))
+
+    assert rules.redact_text("é" + "a." * 500 + "cust12") == "é" + "a." * 500 + "[redacted]"
+
+
+def test_nothing_is_deferred_that_could_age_out_of_what_is_kept():
+    short = [{"retention_seconds": 2 * 86_400}, {"selection": SavedSelector(since="2d")}]
+
+    assert can_afford_to_wait(Connection(name="shop", retention_seconds=90 * 86_400))
+    assert not any(can_afford_to_wait(Connection(name="shop", **each)) for each in short)
+
+
 def test_redaction_comes_before_anything_is_written(site):
     served = [sensitive("a"), sensitive("b", name="", age=2 * HOUR), sensitive("c", data=b"s3cr3t")]
     shop = site.set_up(served)
@@ -130,7 +149,8 @@ def test_redact_rewrites_what_predates_the_rules_without_google(site):
     assert shop.set("--keep-label", "tenant", "--json").json["predating_rules"] == 0
 
 
-def test_a_fetch_that_began_under_the_old_rules_does_not_undo_a_redaction(fleet):
+@pytest.mark.parametrize("catching_up_fails", [False, True])
+def test_a_fetch_that_began_under_the_old_rules_does_not_undo_a_redaction(fleet, catching_up_fails):
     shop = fleet.connect(
         [sensitive(f"p{i}", age=HOUR + i) for i in range(6)] + [sensitive("z", data=b"s3cr3t")]
     )
@@ -139,6 +159,7 @@ def test_a_fetch_that_began_under_the_old_rules_does_not_undo_a_redaction(fleet)
         eventually(shop.blobs)
         shop.set(*RULES)
         fleet.run("redact", shop.name)
+        fleet.proxy.add(r"GET .*p5\.pb\.gz", storage_proxy.SLOW_DOWN, times=5 * catching_up_fails)
 
     shop.reaches("ok", profiles=6)
     assert leaks(shop) == set()
@@ -236,3 +257,33 @@ def test_what_is_ambiguous_or_wrong_gets_a_message_and_changes_nothing(embedded,
 
     assert hint in shop.set(*options, expect=2).err
     assert embedded.objects() == before
+
+
+def test_a_retention_that_is_cut_short_and_withdrawn_leaves_no_row_without_its_blob(fleet):
+    shop = fleet.connect(uploads(4, newest=9 * DAY, every=1))
+    shop.sync()
+    with fleet.proxy.add(r"DELETE .*p0003\.pb\.gz", storage_proxy.DENIED):
+        shop.set("--retention", "2d", "--yes")
+        shop.sync(expect=1)
+        shop.set("--retention", "off")
+
+    assert (shop.status()["profiles"], len(shop.blobs())) == (0, 1)
+    shop.sync()
+    shop.assert_archived()
+
+
+def test_redact_leaves_a_blob_that_a_sync_has_just_refilled(embedded):
+    shop = embedded.connect([sensitive("a")])
+    shop.sync()
+    ((key, _),) = shop.blobs().items()
+    blob, archive = embedded.read(key), Archive(FolderStore(embedded.folder / "profsync-data"))
+    embedded.delete(key)
+    embedded.run("verify", shop.name, "--repair")
+    shop.set(*RULES)
+    connection = archive.connections.get(shop.name)
+    rows = list(predating_rules(archive, connection))
+    embedded.write(key, blob)
+
+    redact_rows(archive, connection, rows)
+
+    shop.assert_archived()

@@ -19,7 +19,6 @@ PASSING = {
     "trickling": faults.Trickle,
     "skipped": lambda: faults.Skip(2),
     "401": lambda: refusals.UNAUTHENTICATED,
-    "endless string": lambda: faults.EndlessString("name"),
 }
 
 
@@ -34,8 +33,23 @@ def test_a_passing_fault_is_ridden_out_within_the_run(fleet, fault):
     assert (result["stored"], on_list.hits, on_fetch.hits) == (25, 1, 1)
     assert len(shop.project.requests) == 8
     assert (
-        sum(line.startswith("PUT") and ".pb.gz" in line for line, _ in fleet.proxy.requests) == 25
+        sum(
+            line.startswith("PUT") and f"{shop.name}/projects" in line
+            for line, _ in fleet.proxy.requests
+        )
+        == 25
     )
+    shop.assert_archived()
+
+
+@pytest.mark.parametrize(("field", "masked"), [("name", True), ("profileBytes", False)])
+def test_an_endless_string_is_refused_once_naming_the_limit(fleet, field, masked):
+    shop = fleet.connect(uploads(15))
+    with shop.project.faults.add(faults.EndlessString(field), masked=masked, page=2) as fault:
+        error = shop.sync(expect=None)["error"]
+    assert (error["code"], " MiB" in error["cause"], fault.hits) == ("page_over_limit", True, 1)
+
+    shop.sync()
     shop.assert_archived()
 
 
@@ -265,3 +279,49 @@ def test_lost_access_needs_attention_makes_no_storm_and_heals(ticking_fleet, ref
 
     ticking_fleet.let_time_pass(hours=2)
     shop.reaches("ok", profiles=6)
+
+
+def test_many_bad_pages_do_not_starve_the_good_ones_after_them(fleet):
+    shop = fleet.connect(uploads(24), page_size=1)
+    slow = refusals.rate_limited(retry_info=0.01)
+    shop.project.faults.add(slow, masked=False, when=lambda call: call.page <= 17)
+
+    result = shop.sync(expect=3)
+
+    assert (result["stored"], result["missing"]) == (7, 17)
+    assert sum(call.page == 17 for call in shop.fetches()) == 1
+
+
+def test_a_long_outage_does_not_cost_a_long_walk_its_cursor(fleet):
+    shop = fleet.connect(uploads(12), page_size=1)
+    shop.set("--target", "none")
+    with shop.project.faults.add(refusals.rate_limited(retry_after=600), page=12) as outage:
+        for _ in range(6):
+            assert shop.sync(expect=3)["run"] == 1
+            fleet.let_time_pass(minutes=11)
+        assert outage.hits == 6
+
+    shop.sync()
+    assert fleet.run("runs", shop.name, "--json").lines[-1]["requests"] == 12 + 6
+
+
+def test_an_entry_without_bytes_stays_missing_across_a_restart_and_is_asked_for_daily(fleet):
+    shop = fleet.connect([upload("hollow", age=9 * DAY, data=b""), *uploads(15)])
+    with shop.project.faults.add(faults.TokenBoundToMask()):
+        assert shop.sync(expect=3)["missing"] == 1
+    assert [shop.sync(expect=None)["state"] for _ in range(2)] == ["incomplete", "complete"]
+    shop.project.add([upload("hollow", age=9 * DAY)])
+
+    fleet.let_time_pass(hours=26)
+    assert shop.status()["error"]["code"] == "overdue"
+
+    assert shop.sync()["stored"] == 1
+    shop.assert_archived()
+
+
+def test_a_profile_that_was_first_listed_without_its_start_time_is_kept_once(fleet):
+    shop = fleet.connect([upload("one", overrides={"startTime": None})])
+    shop.sync()
+    shop.project.add([upload("one")])
+
+    assert (shop.sync()["stored"], len(shop.rows())) == (0, 1)

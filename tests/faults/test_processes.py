@@ -127,14 +127,15 @@ def test_duplicate_messages_fetch_no_page_twice(own_fleet):
 
 
 def test_pages_that_queue_for_longer_than_the_lease_are_fetched_once(own_fleet):
+    own_fleet.environment["PROFSYNC_LEASE_SECONDS"] = "10"
     own_fleet.start_worker("--queues=admin,list")
     shops = [own_fleet.connect(uploads(4), page_size=2) for _ in range(20)]
     with own_fleet.ticking():
         eventually(lambda: own_fleet.redis.client.llen("fetch") >= 2 * 40)  # all were sent again
 
         own_fleet.start_worker("--queues=fetch")
-        statuses = lambda: own_fleet.run("status", "--json").lines  # noqa: E731
-        eventually(lambda: {(s["state"], s["profiles"]) for s in statuses()} == {("ok", 4)})
+        for shop in shops:
+            shop.reaches("ok", profiles=4)
 
     for shop in shops:
         assert Counter(call.page for call in shop.fetches()) == {1: 1, 2: 1}
@@ -200,10 +201,9 @@ def test_a_profile_that_kills_its_worker_is_quarantined_and_its_page_is_saved(fl
     shop = fleet.connect([*uploads(15), upload("deadly", age=50 * HOUR, data=b"deadly")])
 
     with fleet.ticking():
-        result = shop.sync()
+        shop.reaches("ok", profiles=15, quarantined=1)
 
     (deadly,) = [row for row in shop.rows() if row["status"] != "stored"]
-    assert (shop.status()["profiles"], result["quarantined"]) == (15, 1)
     assert deadly["reason"].startswith("kills_workers")
     assert fleet.read(deadly["key"]) == b"deadly"
 

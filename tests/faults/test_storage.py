@@ -251,3 +251,22 @@ def test_repairs_that_race_each_other_and_a_backfill_lose_nothing(fleet, monkeyp
 
     shop.assert_archived()
     assert verify(shop, "--deep") == []
+
+
+def test_a_bucket_that_refuses_every_write_makes_no_storm_at_google(ticking_fleet):
+    fleet, shop = ticking_fleet, ticking_fleet.set_up(uploads(40))
+    rules = []
+    fill = faults.Hook(lambda _: rules.append(fleet.proxy.add("PUT ", storage_proxy.DISK_FULL)))
+    shop.project.faults.add(fill, after=1, times=1)
+    fleet.run("connection", "validate", shop.name)
+
+    def refused_checkpoints():
+        return sum(
+            f"{shop.name}/runs/records/9" in line[4:] and line[0] == "P"
+            for line, _ in fleet.proxy.requests
+        )
+
+    eventually(lambda: refused_checkpoints() >= 4)
+    assert len(shop.project.requests) <= 1 + 2 * 4
+    rules[0].off()
+    shop.reaches("ok", profiles=40)

@@ -59,6 +59,8 @@ def test_a_page_cut_anywhere_is_an_error():
         b'{"profiles": 3}',
         b'{"nextPageToken": 3}',
         b"{}{}",
+        rb'{"nextPageToken": "\ud83d"}',
+        b'{"skippedProfiles": 1e30}',
     ],
 )
 def test_what_is_not_a_page_never_passes_for_an_empty_project(body):
@@ -74,11 +76,11 @@ def test_entries_come_before_the_page_has_ended():
     assert page.bytes_read < 5 * len(entry)
 
 
-@pytest.mark.parametrize(("field", "limit"), [("profileBytes", "512 MiB"), ("name", "16 MiB")])
+@pytest.mark.parametrize(("field", "limit"), [("profileBytes", "256 MiB"), ("name", "16 MiB")])
 def test_an_endless_string_is_refused_naming_the_limit(field, limit):
     opening = b'{"profiles": [{"%s": "' % field.encode()
 
-    with pytest.raises(GoogleUnavailableError, match=limit):
+    with pytest.raises(BadDataError, match=limit):
         list(PageStream(itertools.chain([opening], itertools.repeat(b"A" * 2**20)), "p"))
 
 

@@ -16,9 +16,10 @@ def free_port():
 
 def eventually(condition, seconds=90):
     deadline = time.monotonic() + seconds
+    pause = 0.05
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(0.2)
+        time.sleep(pause := min(1.4 * pause, 0.6))
     return value
 
 

@@ -75,7 +75,6 @@ class Site:
     def __init__(self, google, folder, s3=None, redis=None):
         self.google, self.folder, self.s3, self.redis = google, folder, s3, redis
         self.processes = []
-        self._connections = []
         self.clock = Clock(folder / ".clock")
         self.environment = google.environment() | {
             "PROFSYNC_LEASE_SECONDS": str(LEASE_SECONDS),
@@ -139,7 +138,6 @@ class Site:
             project_id, uploads, **{"page_size": 10, **options}
         )
         made = self.run("connection", "setup", name, "--project", project_id, "--json").json
-        self._connections.append(name)
         return Connected(self, name, project, made["service_account"])
 
     def connect(self, uploads=(), **options):
@@ -152,8 +150,8 @@ class Site:
         self.google.clear_faults()
         self.proxy.clear()
         self.clock.reset()
-        while self._connections:
-            self.run("connection", "pause", self._connections.pop(), expect=None)
+        for key in self.objects("connections/"):  # or each tick would have more to look at
+            self.delete(key)
 
     @contextlib.contextmanager
     def ticking(self):
@@ -161,7 +159,7 @@ class Site:
 
         def beat():
             with Celery(broker=self.redis.url, set_as_current=False) as app:
-                while not stopped.wait(0.3):
+                while not stopped.wait(0.5):
                     with contextlib.suppress(OperationalError):
                         app.send_task("tick", queue="list", expires=2, retry=False)
 
