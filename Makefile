@@ -33,14 +33,17 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header 
 lock:
 	$(COMPILE) $(ARGS) --extra procfile pyproject.toml -o requirements/runtime.txt
 	$(COMPILE) $(ARGS) --extra dev -c requirements/runtime.txt pyproject.toml -o requirements/dev.txt
+	printf 'hatchling\neditables\n' | $(COMPILE) $(ARGS) -c requirements/dev.txt - -o requirements/build.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "profsync needs Python 3.11 or later. Try: make PYTHON=python3.11"; exit 2; }
 	$(PYTHON) -m venv .venv
 
-.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
+# Most of what the tests install is never imported.
+.venv/dev.installed: SKIP_BYTECODE := --no-compile
+.venv/%.installed: requirements/%.txt requirements/build.txt pyproject.toml | $(BIN)/python
 	@echo "Installing the pinned $* packages into .venv"
-	@$(PIP) install --only-binary :all: -r $<
-	@$(PIP) install --no-deps --editable .
+	@$(PIP) install --only-binary :all: $(SKIP_BYTECODE) -r $< -r requirements/build.txt
+	@$(PIP) install --no-deps --no-build-isolation --editable .
 	@touch $@

@@ -23,7 +23,7 @@ def emulator(
         str | None, Option(metavar="ID", help="The folder's project; by default, local-files.")
     ] = None,
 ) -> None:
-    """Serve a stand-in for Google, and print the variables that point at it."""
+    """Serve a stand-in for Google. Prints the variables that point at it."""
     from cloudprofiler.emulator import Emulator, folder_uploads, synthetic_projects
     from cloudprofiler.setup import parse_project_id
 

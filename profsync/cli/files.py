@@ -16,7 +16,7 @@ def normalize(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write them.")],
     as_json: Json = False,
 ) -> None:
-    """Normalize local pprof files as a sync would, keeping their names."""
+    """Normalize local pprof files as a sync would."""
     try:
         output.mkdir(parents=True, exist_ok=True)
     except OSError as error:

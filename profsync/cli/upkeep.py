@@ -33,7 +33,7 @@ def verify(
     repair: Annotated[bool, Option("--repair", help="Mend the catalog from the blobs.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Compare the catalog with the blobs. Exits 4 on damage."""
+    """Compare the catalog with the blobs, and mend it."""
     from profsync.cli.progress import counting
 
     with counting("checked") as on_progress:
@@ -50,7 +50,7 @@ def verify(
 
 
 def redact(name: Name, as_json: Json = False) -> None:
-    """Apply a connection's redaction rules to what is stored."""
+    """Apply the redaction rules to what is stored."""
     from profsync.cli.progress import counting
 
     client = open_client()
