@@ -18,11 +18,11 @@ from storage.runs import Page, Run
 from storage.writer import ProfileWriter
 from sync.budget import Budget
 from sync.fleet import Fleet
+from sync.healing import heal_catalog
 from sync.lifecycle import interruption
 from sync.pages import PageNotices, Report, under_suspicion
 from sync.redact import catch_up_with_rules
 from sync.retry import ask_google
-from sync.verify import repair_catalog
 from sync.wanted import Wants
 
 _MAX_DEATHS = 5
@@ -103,7 +103,7 @@ class _Fetch:
         try:
             self._store_page()
         except DamagedCatalogError as error:
-            repair_catalog(archive, self._connection, error)
+            heal_catalog(self._fleet, self._connection, error)
             raise TransientError(error.code, error.cause) from None
         finally:
             catch_up_with_rules(archive, self._connection, self._writer.cataloged)

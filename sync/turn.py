@@ -10,8 +10,8 @@ from storage.connections import Connection
 from sync.board import Board
 from sync.faults import clear_fault, is_cooling_off, note_fault
 from sync.fleet import Fleet
+from sync.healing import heal_catalog
 from sync.lease import lease
-from sync.verify import repair_catalog
 
 _LONGEST_REST_SECONDS = 600
 
@@ -68,8 +68,8 @@ def _repairing(fleet: Fleet, connection: Connection, step: Callable[[Connection]
     try:
         return step(connection)
     except DamagedCatalogError as error:
-        repair_catalog(fleet.archive, connection, error)
-        return Next("list")
+        is_mended = heal_catalog(fleet, connection, error)
+        return Next("list") if is_mended else Next("rest", fleet.lease_seconds / 4)
 
 
 def end_rest(board: Board, name: str) -> None:

@@ -1,13 +1,11 @@
 """Compares the catalog with the blobs, and mends the catalog. Safe beside a running sync."""
 
 import hashlib
-import logging
 import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
-import structlog
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -17,7 +15,7 @@ from profiles.times import DAY, now, to_nanos
 from storage import layout
 from storage.archive import Archive
 from storage.blobs import ArchivedError, delete_all, in_parallel
-from storage.catalog import Catalog, DamagedCatalogError
+from storage.catalog import Catalog
 from storage.connections import Connection, has_expired
 from storage.description import description_in
 from storage.rows import BLOB_ABSENT, Row, as_missing, to_rows
@@ -39,8 +37,6 @@ _DAMAGE: tuple[Kind, ...] = ("damaged_catalog", "unlisted", "changed", "absent",
 _GOOGLE_KEEPS = 30 * DAY
 _CLOCK_SKEW_SECONDS = 60
 _ROWS_PER_FILE = 5_000
-
-_log = structlog.wrap_logger(logging.getLogger(__name__))
 
 
 class Finding(Struct, frozen=True):
@@ -99,15 +95,6 @@ def verify(
         delete_all(archive.store, damaged_files)
         catalog.compact()
     return report
-
-
-def repair_catalog(archive: Archive, connection: Connection, error: DamagedCatalogError) -> None:
-    """What a worker does by itself when it meets a damaged file."""
-    _log.warning("repairing the catalog", cause=error.cause)
-    report = verify(archive, connection, repair=True)
-    _log.warning(
-        "catalog repaired", checked=report.checked, mended=report.damaged, lost=report.lost
-    )
 
 
 class _Check:

@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import warnings
 
 import structlog
 from structlog.typing import Processor
@@ -16,8 +15,6 @@ def set_up_logs(level: int, file: str | None = None) -> None:
     handler = logging.FileHandler(file) if file else logging.StreamHandler(sys.__stderr__)
     _route_to(handler, readable=not file and sys.stderr.isatty())
     logging.getLogger().setLevel(level)
-    # Celery urges a setting on each lost connection; `worker.app` has chosen the other way.
-    warnings.filterwarnings("ignore", r"\s*In Celery 5\.1 we introduced")
     for package in ("sync", "tasks", "worker"):
         logging.getLogger(package).setLevel(min(level, logging.INFO))
 
