@@ -1,13 +1,13 @@
 """Reads both sides, judges them, and puts the result in order."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from analysis.diff.moves import find_moves
 from analysis.diff.observations import Observation, Side
-from analysis.diff.traffic import at_equal_traffic
+from analysis.diff.traffic import at_equal_traffic, has_yardstick
 from analysis.diff.verdicts import DEFAULT_THRESHOLD, FEWEST_PROFILES, Standard, Verdict
 from analysis.stacks import Recording, StackReader
 from analysis.top import NO_METRIC
@@ -77,16 +77,23 @@ def compare(
     side_names: tuple[str, str] = ("base", "head"),
 ) -> Comparison:
     reader, builder = StackReader(view), TreeBuilder(columns=2)
+    # Traffic shows in all that a profile holds, whichever stacks are asked about.
+    unfiltered = StackReader(replace(view, focus=None, ignore=None))
+    is_filtered = bool(view.focus or view.ignore)
     observed: list[list[Observation]] = [[], []]
+    in_full: list[list[Observation]] = [[], []]
     for column, recordings in enumerate((base, head)):
         for recording in recordings:
             stacks = reader.read(recording)
             builder.add(stacks, column)
             observed[column].append(Observation.of(stacks, recording.labels))
+            if is_filtered:
+                in_full[column].append(Observation.of(unfiltered.read(recording), recording.labels))
     names, tree = reader.names, builder.build()
-    before, after = (Side.of(observed.pop(0), len(names)) for _ in range(2))
+    before, after = _sides(observed, len(names))
+    whole = _sides(in_full, len(unfiltered.names)) if is_filtered else None
 
-    changes, traffic = judge(before, after, names, tree, threshold)
+    changes, traffic = judge(before, after, names, tree, threshold, whole)
     base_summary, head_summary = (
         SideSummary(name, len(side), side.instance_count, side.mean_total)
         for name, side in zip(side_names, (before, after), strict=True)
@@ -95,20 +102,41 @@ def compare(
     return Comparison(metric, base_summary, head_summary, threshold, traffic, changes, tree, names)
 
 
+def _sides(observed: list[list[Observation]], functions: int) -> tuple[Side, Side]:
+    """Empties the list as it goes, to free its memory."""
+    return Side.of(observed.pop(0), functions), Side.of(observed.pop(0), functions)
+
+
 def judge(
-    base: Side, head: Side, names: Sequence[str], tree: Tree, threshold: float
+    base: Side,
+    head: Side,
+    names: Sequence[str],
+    tree: Tree,
+    threshold: float,
+    whole: tuple[Side, Side] | None = None,
 ) -> tuple[list[Change], float | None]:
-    """The changes, and the ratio of traffic if there was enough to judge."""
+    """The changes, and the ratio of traffic if there was enough to judge.
+
+    If the sides are filtered, `whole` has the same profiles in full.
+    """
     seen = np.flatnonzero(base.presence + head.presence).tolist()
-    if not seen or min(len(base), len(head)) < FEWEST_PROFILES:
-        unjudged = (
+
+    def unjudged() -> tuple[list[Change], None]:
+        changes = (
             Change(names[each], Verdict.INCONCLUSIVE, *_costs(base, head, each)) for each in seen
         )
-        return sorted(unjudged, key=_rank), None
+        return sorted(changes, key=_rank), None
 
-    estimator = at_equal_traffic(base, head)
+    in_full = whole or (base, head)
+    if not seen or min(len(base), len(head)) < FEWEST_PROFILES or not has_yardstick(*in_full):
+        return unjudged()
+    estimator = at_equal_traffic(*in_full)
+    if whole:
+        estimator = estimator.narrowed_to(base, head)
     estimate = estimator.each_function()
     standard = Standard.for_all(estimate, threshold)
+    if not standard.can_tell(estimate):
+        return unjudged()
     verdicts = standard.verdicts(estimate)
     moves = find_moves(tree, estimator, estimate, standard)
     effects, margins = estimate.change.tolist(), estimate.margin(standard.chance).tolist()

@@ -46,7 +46,11 @@ class _Spread(NamedTuple):
 
 
 class Estimator:
-    def __init__(self, base: Side, head: Side, yardsticks: tuple[Array, Array]) -> None:
+    def __init__(
+        self, base: Side, head: Side, yardsticks: tuple[Array, Array], unseen: float | None = None
+    ) -> None:
+        """`unseen` is the spread between the sides' machines; by default it is inferred."""
+        self._yardsticks = yardsticks
         self.traffic = float(yardsticks[1].mean() / yardsticks[0].mean())
         unit = yardsticks[0].mean() / base.mean_total
         self._sides = [
@@ -54,8 +58,14 @@ class Estimator:
             for side, yardstick in zip((base, head), yardsticks, strict=True)
         ]
         self._each_function = self._estimate(*(gauge.each_function for gauge in self._sides))
-        shows_instances = min(base.instance_count, head.instance_count) > 1
-        self._unseen = 0 if shows_instances else _unseen_spread(self._each_function)
+        if unseen is None:
+            shows_instances = min(base.instance_count, head.instance_count) > 1
+            unseen = 0 if shows_instances else _unseen_spread(self._each_function)
+        self._unseen = unseen
+
+    def narrowed_to(self, base: Side, head: Side) -> "Estimator":
+        """For a part of the same profiles, which says too little of traffic and machines."""
+        return Estimator(base, head, self._yardsticks, self._unseen)
 
     def each_function(self) -> Estimate:
         return self._with_unseen(self._each_function)
@@ -76,8 +86,12 @@ class Estimator:
         # A rare function can be absent from a small side by luck, and then seems to have no spread.
         m, n = (len(gauge.side) for gauge in self._sides)
         pooled = ((m - 1) * base.between_profiles + (n - 1) * head.between_profiles) / (m + n - 2)
-        error = np.sqrt(np.maximum(variance, pooled * (1 / m + 1 / n)))
-        return Estimate(base.level, head.level, error, degrees)
+        variance = np.maximum(variance, pooled * (1 / m + 1 / n))
+        # So can any function from a side that is nearly idle: fewer samples mean more spread.
+        light, heavy, count = (head, base, n) if self.traffic < 1 else (base, head, m)
+        by_luck = heavy.between_profiles * max(self.traffic, 1 / self.traffic) / count
+        variance = np.maximum(variance, by_luck * (light.level < heavy.level / 2))
+        return Estimate(base.level, head.level, np.sqrt(variance), degrees)
 
     def _with_unseen(self, estimate: Estimate) -> Estimate:
         return estimate._replace(error=np.hypot(estimate.error, self._unseen * estimate.base))

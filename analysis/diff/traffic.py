@@ -13,6 +13,14 @@ from profiles.pprof.ragged import Array
 
 _SUSPECT = 0.003  # the chance below which a function is kept out of the yardstick
 _ENOUGH_THAT_HELD_STILL = 1 / 4
+_LARGE_PART = 0.1  # of the yardstick: a change in such a function bends it
+_MOST_ROUNDS = 3
+
+
+def has_yardstick(base: Side, head: Side) -> bool:
+    """Not if the sides share no function, nor if there is only one, as in a stripped binary."""
+    in_base, in_head = base.presence > 0, head.presence > 0
+    return bool((in_base & in_head).any() and np.count_nonzero(in_base | in_head) > 1)
 
 
 def at_equal_traffic(base: Side, head: Side) -> Estimator:
@@ -32,10 +40,24 @@ def at_equal_traffic(base: Side, head: Side) -> Estimator:
     if len(held_still) >= _ENOUGH_THAT_HELD_STILL * len(common):
         suspects = _differ_from(held_still, base, head)
 
+    # A few functions are a rough measure, and miss a large one that changed a little. Left in,
+    # it would make all the others seem to have changed the other way.
+    for _ in range(_MOST_ROUNDS):
+        trusted = common[~suspects[common]]
+        if len(trusted) <= max(len(common) / 2, 2):
+            break
+        estimate = Estimator(base, head, _all_but(suspects, base, head), unseen=0).each_function()
+        large = trusted[estimate.base[trusted] >= _LARGE_PART * estimate.base[~suspects].sum()]
+        evidence = abs(estimate.change[large]) / (estimate.margin(_SUSPECT)[large] + 1e-12)
+        if evidence.max(initial=0) <= 1:
+            break
+        suspects[large[evidence.argmax()]] = True
+    return Estimator(base, head, _all_but(suspects, base, head))
+
+
+def _all_but(suspects: Array, base: Side, head: Side) -> tuple[Array, Array]:
     changed = np.flatnonzero(suspects)
-    return Estimator(
-        base, head, (base.totals - base.sum_of(changed), head.totals - head.sum_of(changed))
-    )
+    return base.totals - base.sum_of(changed), head.totals - head.sum_of(changed)
 
 
 def _differ_from(functions: Array, base: Side, head: Side) -> Array:

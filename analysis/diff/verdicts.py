@@ -43,6 +43,11 @@ class Standard(NamedTuple):
         met: Array = (size > estimate.margin(self.chance) + 1e-12) & (size >= self.threshold)
         return met
 
+    def can_tell(self, estimate: Estimate) -> bool:
+        """False if there are so few samples that any function could have doubled unseen."""
+        size = np.maximum(abs(estimate.base), abs(estimate.head))
+        return bool((self.is_met(estimate) | (estimate.margin(self.chance) < size)).any())
+
     def verdicts(self, estimate: Estimate) -> list[Verdict]:
         met, change = self.is_met(estimate), estimate.change
         reach = abs(change) + estimate.margin(self.chance)

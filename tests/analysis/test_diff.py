@@ -29,9 +29,9 @@ def recordings(rates, seed, count=30, traffic=1):
         yield Recording(decode(profile_of(stacks)), {}, None)
 
 
-def compared(changes, traffic=1, base=SERVICE, **options):
+def compared(changes, traffic=1, base=SERVICE, view=None, **options):
     head = recordings(base | changes, 2, traffic=traffic)
-    return compare(recordings(base, 1), head, View(), **options)
+    return compare(recordings(base, 1), head, View(**view or {}), **options)
 
 
 def findings(comparison):
@@ -133,6 +133,49 @@ def test_too_few_profiles_with_samples_never_pass(count, traffic):
 
 def test_a_filter_that_leaves_nothing_never_passes():
     assert not compare(recordings(SERVICE, 1), recordings(SERVICE, 2), View(focus="typo")).passed
+
+
+@pytest.mark.parametrize("view", [{"focus": "store"}, {"ignore": "serve"}])
+@pytest.mark.parametrize("render", [100, 1600])
+def test_a_change_outside_the_filters_is_not_laid_on_what_is_inside(view, render):
+    elsewhere = {"main;serve;render": render}
+
+    assert findings(compared(elsewhere, view=view)) == {}
+    assert findings(compared(elsewhere | {"main;store;hash": 80}, view=view)) == {
+        "hash": "regression"
+    }
+
+
+def test_a_package_in_focus_that_slows_as_a_whole_regresses():
+    package = {f"main;db;query{n}": 25 for n in range(12)}
+    others = {f"main;web;page{n}": 30 for n in range(30)}
+
+    comparison = compared(dict.fromkeys(package, 40), base=package | others, view={"focus": "db"})
+
+    assert list(findings(comparison).values()) == ["regression"] * len(package)
+
+
+def test_a_large_function_that_gets_a_little_faster_blames_no_other():
+    rates = {"main;a": 530, "main;b": 270, "main;c": 180, "main;d": 20}
+    base = list(recordings(rates, 0, count=60))
+
+    for seed in range(1, 9):
+        head = recordings(rates | {"main;a": 440}, seed, count=60)
+        assert findings(compare(base, head, View())) == {"a": "improvement"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_nearly_idle_side_is_too_little_to_judge(seed):
+    busy, idle = list(recordings(SERVICE, 1)), list(recordings(SERVICE, seed, 9, traffic=0.001))
+
+    for comparison in (compare(busy, idle, View()), compare(idle, busy, View())):
+        assert not comparison.passed
+        assert findings(comparison) == {}
+
+
+@pytest.mark.parametrize("base", [SERVICE, {"[server]": 500}])
+def test_a_stripped_binary_never_passes(base):
+    assert not compare(recordings(base, 1), recordings({"[server]": 1000}, 2), View()).passed
 
 
 def test_one_odd_instance_is_no_regression():

@@ -70,7 +70,7 @@ function differentialReport(data) {
       `${data.metric} per profile: ${pair(sides, (side) => amount(side.mean_total, data.unit))}, ` +
       `in ${base.profiles} and ${counted(head.profiles, "profile")}. ` +
       (data.traffic === null
-        ? "That is too few to judge."
+        ? "That is too little to judge."
         : `Widths add both sides, at equal traffic (the head's is ${traffic.toFixed(2)}×).`),
     key: { ...VERDICT_COLORS, "no change found": NEUTRAL },
     colorOf(tree, node) {
