@@ -1,6 +1,5 @@
 """Gathers what a flame graph shows."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
@@ -14,7 +13,6 @@ from analysis.tree import TreeBuilder
 from analysis.view import View
 
 _LINES_IN_THE_PLOT = 8
-_BREAKS_A_FOLDED_LINE = re.compile(r"[;\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Flame:
 
     def folded(self) -> Iterator[str]:
         """A line for each stack: its frames from the root, and its sum."""
-        names = [_BREAKS_A_FOLDED_LINE.sub(_escape, name) for name in self._names]
+        names = list(map(_folded_name, self._names))
         frames, values = self._stacks.distinct_stacks()
         for (start, end), (value,) in zip(pairwise(frames.bounds), values.tolist(), strict=True):
             stack = reversed(frames.items[start:end].tolist())
@@ -75,5 +73,8 @@ def differential_html(comparison: Comparison) -> str:
     return render(title, comparison.metric, comparison.tree, comparison.names, details)
 
 
-def _escape(found: re.Match[str]) -> str:
-    return "\\x3b" if found[0] == ";" else ascii(found[0])[1:-1]
+def _folded_name(name: str) -> str:
+    """It must not split a stack, nor steer or reorder the text of a terminal."""
+    if not name.isprintable():
+        name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+    return name.replace(";", "\\x3b")

@@ -22,8 +22,13 @@ def conclusion(comparison: Comparison) -> str:
             f"Too few profiles to judge: the base has {base.profiles:,} with samples and the head "
             f"{head.profiles:,}, and each needs {FEWEST_PROFILES}. Widen the selection."
         )
-    if not comparison.is_judged:
+    if not comparison.changes:
         return "Nothing to judge: the filters leave no samples."
+    if not comparison.is_judged:
+        return (
+            "Too little to judge: the profiles have too few samples, or too few functions in "
+            "common. Widen the selection, and check that both sides have symbols."
+        )
     counts = [
         counted(len(found), noun)
         for verdict, noun in (
@@ -111,4 +116,6 @@ def _code(text: str) -> str:
     """A code span, in which Markdown finds no link, mention or HTML."""
     longest = max(map(len, re.findall("`+", text)), default=0)
     fence, space = "`" * (longest + 1), " " if longest or not text else ""
-    return f"{fence}{space}{plain(text)}{space}{fence}"
+    # Before a table's escaped pipe, some renderers would take a backslash to undo the escape.
+    shown = re.sub(r"\\+(?=\|)", lambda run: r"\x5c" * len(run[0]), plain(text))
+    return f"{fence}{space}{shown}{space}{fence}"

@@ -80,6 +80,9 @@ def flame(
     hide: Hide = None,
 ) -> None:
     """Draw a flame graph as one HTML file that needs no network."""
+    if output and output.suffix.lower() in (".svg", ".png", ".pdf"):
+        cause = f"The flame graph is a web page, and {output} would not open as a picture."
+        raise UsageError("bad_output", cause, "Name it .html.")
     selection = wanted.select()
     graph = selection.flame(
         every=history, metric=metric, by=by, focus=focus, ignore=ignore, hide=hide

@@ -106,7 +106,7 @@ def _print_top(result: "Top", heading: str, limit: int) -> None:
         for cost in result.costs[:limit]
     )
     if not print_table(("FLAT", "FLAT%", "CUM", "CUM%", heading), lines):
-        note("No samples match.")
+        note("No samples match." if result.total else "Nothing was measured; see --metric.")
     elif len(result.costs) > limit:
         note(f"{len(result.costs) - limit:,} more; see --limit.")
 
@@ -132,6 +132,9 @@ def _print_history(past: "History", heading: str, cumulative: bool) -> None:
             for period, values in zip(past.periods, means, strict=True)
         ),
     )
+    if not functions:
+        note("No samples match.")
+        return
     print()
     trends = map(_trend, zip(*means, strict=True))
     shares = (

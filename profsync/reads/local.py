@@ -44,6 +44,9 @@ class LocalFiles:
     def read(self, row: Row) -> bytes:
         return _read(Path(row.id))
 
+    def has_file_in(self, folder: Path) -> bool:
+        return Path(os.path.realpath(folder)) in {file.parent for file in self._files}
+
     @cached_property
     def _rows(self) -> list[Row]:
         rows = []

@@ -9,6 +9,15 @@ from dataclasses import dataclass
 from profiles.errors import UsageError
 from storage.rows import Row
 
+_WEIGHED_BY = {
+    "cpu": "cpu/nanoseconds",
+    "wall": "wall/nanoseconds",
+    "heap": "inuse_space/bytes",
+    "peak_heap": "inuse_space/bytes",
+    "heap_alloc": "alloc_space/bytes",
+    "contention": "delay/nanoseconds",
+}
+
 
 @dataclass(frozen=True)
 class Picks:
@@ -52,10 +61,8 @@ def parse_share(given: str | float, what: str) -> float:
 
 def weight_of(row: Row) -> float:
     """The total of the column that the profile is about."""
-    totals = list(row.totals.values()) or [0]
-    total = totals[-1]
-    if row.type == "heap_alloc":
-        total = row.totals.get("alloc_space/bytes", total)
+    last = next(reversed(row.totals.values()), 0)
+    total = row.totals.get(_WEIGHED_BY.get(row.type, ""), last)
     return math.inf if total is None else abs(total)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Unpack
 
 from analysis.diff import DEFAULT_THRESHOLD, Comparison, compare
@@ -28,6 +29,8 @@ from profsync.reads.summary import Series, summarize
 from storage.rows import Row
 
 PGO_SAMPLE = 100
+
+_MOSTLY = 0.5
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,10 @@ class Selection:
 
     def export(self, folder: str | os.PathLike[str]) -> list[dict[str, Any]]:
         """Writes the files and `manifest.jsonl`, and returns the manifest's lines."""
+        if isinstance(self._source, LocalFiles) and self._source.has_file_in(Path(folder)):
+            # Files that are not selected would be removed as left over from an earlier export.
+            cause = f"{folder} holds files that are being exported."
+            raise UsageError("bad_output", cause, "Export to another folder.")
         return export(self.blobs(), Path(folder))
 
     def merge(self) -> bytes | None:
@@ -140,7 +147,7 @@ class Selection:
         if isinstance(side, Selection):
             return role, side
         if isinstance(side, str) and not is_path(side):
-            name, selector = parse_filter(side, self._matching())
+            name, selector = parse_filter(side, self._matching(), self._at_any_time()._matching())
             nothing = replace(self, _source=LocalFiles((), self._reporter))
             return name, self._where(selector) if selector else nothing
         selectors = self._selectors
@@ -152,6 +159,13 @@ class Selection:
 
     def _where(self, selector: Selector) -> "Selection":
         return replace(self, _selectors=(*self._selectors, selector))
+
+    def _at_any_time(self) -> "Selection":
+        timeless = (
+            Selector(targets=each.targets, types=each.types, labels=each.labels)
+            for each in self._selectors
+        )
+        return replace(self, _selectors=tuple(timeless))
 
     def _matching(self) -> Iterator[Row]:
         # The source is told the times, so that it opens only those days of the catalog.
@@ -211,6 +225,10 @@ def _doubts_about(base: Sequence[Row], head: Sequence[Row]) -> Iterator[str]:
         yield f"Profiles that are on both sides, and so hide changes: {shared:,}."
     if any(len({row.target for row in rows}) > 1 for rows in (base, head)):
         yield "A side mixes services, so a change may be one in the mix. Choose one with --target."
+    for role, rows in (("base", base), ("head", head)):
+        named = [row.symbolized for row in rows if row.symbolized is not None]
+        if named and fmean(named) < _MOSTLY:
+            yield f"Most of the {role}'s cost has no function name, which hides changes."
 
 
 def _title(rows: Sequence[Row]) -> str:

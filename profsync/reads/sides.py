@@ -31,7 +31,7 @@ def is_path(side: str) -> bool:
     )
 
 
-def parse_filter(side: str, rows: Iterable[Row]) -> Filter:
+def parse_filter(side: str, rows: Iterable[Row], of_all_time: Iterable[Row]) -> Filter:
     """`KEY=VALUE` or `FROM..TO`. The rows are only read to find `@latest` or `@previous`."""
     key, equals, value = (part.strip() for part in side.partition("="))
     if not equals:
@@ -41,7 +41,7 @@ def parse_filter(side: str, rows: Iterable[Row]) -> Filter:
         return Filter(side, Selector.parse(targets=value))
     if value not in _AGES:
         return Filter(side, Selector.parse(labels=side))
-    values = _in_order_of_release(key, rows)
+    values = _in_order_of_release(key, rows, of_all_time)
     if len(values) < _AGES[value]:
         return Filter(side, None)
     found = values[-_AGES[value]]
@@ -49,17 +49,24 @@ def parse_filter(side: str, rows: Iterable[Row]) -> Filter:
     return Filter(f"{key}={found}", Selector(labels={key: (literal,)}))
 
 
-def _in_order_of_release(key: str, rows: Iterable[Row]) -> list[str]:
-    """By first profile: during a rollout, the newest profile is of either version by turns."""
-    seen = dict.fromkeys(
+def _in_order_of_release(key: str, rows: Iterable[Row], of_all_time: Iterable[Row]) -> list[str]:
+    """By first profile ever: in a rollout, a range can begin and end with either version."""
+    seen = {
         (row.target, row.labels[key])
         for row in rows
         if key in row.labels and row.status == "stored"
-    )
+    }
     if len(targets := sorted({target for target, _ in seen})) > 1:
         raise UsageError(
             "several_targets",
             f"Each target has a latest {key} of its own: {', '.join(targets)}.",
             "Choose one with --target.",
         )
-    return [value for _, value in seen]
+    values = []
+    for row in of_all_time:
+        if not seen:
+            break
+        if key in row.labels and (row.target, row.labels[key]) in seen:
+            seen.remove((row.target, row.labels[key]))
+            values.append(row.labels[key])
+    return values

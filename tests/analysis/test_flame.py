@@ -179,3 +179,7 @@ def test_folded_stacks_are_summed_from_the_root(tmp_path):
         "main;serve 100\n",
         "main;serve;parse 500\n",
     ]
+
+
+def test_folded_names_cannot_reorder_a_terminals_text(tmp_path):
+    assert list(flame_of(tmp_path, {"a\u202eb": 1}).folded()) == ["a\\u202eb 1\n"]

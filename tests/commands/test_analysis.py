@@ -7,19 +7,23 @@ import shutil
 import threading
 
 import duckdb
+import msgspec
 import numpy as np
 import pytest
 
+from profiles import pprof
+from profiles.pprof.normalization import COMMENT_PREFIX
 from profiles.selector import SavedSelector
 from profiles.times import format_timestamp, read_timestamp
 from profsync import Archive
 from profsync.cli import reporter
+from profsync.reads.picks import weight_of
 from profsync.reads.source import read_ahead
 from storage import archive as bucket
 from storage.edits import AddScope, Assign
 from storage.folder import FolderStore
 from tests.support import reference
-from tests.support.samples import EDGE, ROOT
+from tests.support.samples import EDGE, OWN_CORPUS, ROOT
 from tests.support.site import Site
 from tests.support.stacks import profile_of, write_profiles
 from tests.support.uploads import HOUR, upload
@@ -97,6 +101,13 @@ def test_weight_takes_the_heaviest(shop):
     assert totals("--weight", "15%") == totals()[-3:]
 
 
+def test_weight_goes_by_the_types_own_column(shop):
+    row = next(Archive(shop.site.folder / "profsync-data").connection(shop.name).rows())
+    totals = {"cpu/nanoseconds": 9, "lock_time/nanoseconds": 0}
+
+    assert weight_of(msgspec.structs.replace(row, type="cpu", totals=totals)) == 9
+
+
 def test_an_export_is_a_source_that_reads_as_the_archive_does(shop, run, tmp_path):
     entries = run("export", "-o", tmp_path, "--json").lines
 
@@ -110,6 +121,15 @@ def test_an_export_is_a_source_that_reads_as_the_archive_does(shop, run, tmp_pat
         assert hashlib.sha256(data).hexdigest() == entry["sha256"]
     for command, *words in (("top", *API, "--json"), ("diff", *API, *RELEASE)):
         assert shop.site.run(command, tmp_path, *words).out == run(command, *words).out
+
+
+def test_an_export_never_removes_its_own_source(shop, run, tmp_path):
+    run("export", "-o", tmp_path)
+    before = set(tmp_path.iterdir())
+
+    shop.site.run("export", tmp_path, "--latest", "1", "-o", tmp_path, expect=2)
+
+    assert set(tmp_path.iterdir()) == before
 
 
 def test_a_narrower_export_leaves_nothing_of_the_last_one(run, tmp_path):
@@ -181,6 +201,11 @@ def test_top_groups_by_a_listings_label_and_by_period(run):
     )
 
 
+def test_top_says_why_it_is_empty(shop, run, tmp_path):
+    assert "No samples match" in run("top", *API, "--history", "1d", "--focus", "typo").err
+    assert "--metric" in shop.site.run("top", write_profiles(tmp_path / "idle", [{"a": 0}])).err
+
+
 def test_diff_gates_a_release(run, tmp_path):
     page = tmp_path / "diff.html"
     log, *others = run("diff", *API, *RELEASE, "--json", "-o", page).lines
@@ -193,6 +218,37 @@ def test_diff_gates_a_release(run, tmp_path):
     run("diff", *API, *RELEASE, "--fail-on-regression", "--threshold", "30%")
     assert "Too few" in run("diff", *API, *RELEASE, "--latest", "4", expect=3).out
     run("diff", *API, *RELEASE, "--label", "version=10", expect=3)
+
+
+def test_a_range_that_begins_within_a_rollout_does_not_swap_the_versions(tmp_path):
+    for hour, version in enumerate(["old", "new", "old"]):
+        listing = {"project": "p", "labels": {"version": version}}
+        listing["start_nanos"] = START + hour * HOUR
+        profile = pprof.decode(profile_of(RATES))
+        profile.comments = [COMMENT_PREFIX + json.dumps(listing)]
+        (tmp_path / f"{hour}.pb.gz").write_bytes(pprof.encode(profile))
+    rollout = Archive.files(tmp_path).select(since=format_timestamp(START + HOUR))
+
+    release = rollout.diff("version=@previous", "version=@latest")
+
+    assert (release.base.name, release.head.name) == ("version=old", "version=new")
+
+
+def test_diff_says_when_names_are_lacking(shop):
+    stripped = OWN_CORPUS / "gen-cpp-cpu-unsymbolized.pb.gz"
+
+    ran = shop.site.run("diff", "--base", stripped, "--head", stripped, expect=3)
+
+    assert "head's cost has no function name" in ran.err
+
+
+def test_a_backslash_cannot_break_a_name_out_of_its_cell(shop, tmp_path):
+    base = write_profiles(tmp_path / "base", [RATES] * 5)
+    head = write_profiles(tmp_path / "head", [RATES | {r"a\|<b>": 90}] * 5)
+
+    ran = shop.site.run("diff", "--base", base, "--head", head, "--format", "markdown")
+
+    assert r"| `a\x5c\|<b>` |" in ran.out
 
 
 def test_diff_takes_time_ranges_and_files(shop, run, tmp_path):
@@ -235,6 +291,7 @@ def test_names_stay_text_on_the_terminal(run, words):
         (("merge", *API), "bad_output", "-o"),
         (("merge", "--pgo"), "several_targets", "--target"),
         (("flame", *API, "-o", "."), "bad_output", "directory"),
+        (("flame", *API, "-o", "x.svg"), "bad_output", ".html"),
         (("diff", *API, "--base", "1.4", "--head", "version=10"), "bad_side", "KEY=VALUE"),
         (("diff", *API, "--base", "may..june", "--head", "version=10"), "bad_time", "may"),
         (("diff", *API, *RELEASE, "--threshold", "some"), "bad_percentage", "5%"),
