@@ -156,12 +156,14 @@ def test_a_package_in_focus_that_slows_as_a_whole_regresses():
 
 
 def test_a_large_function_that_gets_a_little_faster_blames_no_other():
-    rates = {"main;a": 530, "main;b": 270, "main;c": 180, "main;d": 20}
-    base = list(recordings(rates, 0, count=60))
+    random = np.random.default_rng(1)
 
-    for seed in range(1, 9):
-        head = recordings(rates | {"main;a": 440}, seed, count=60)
-        assert findings(compare(base, head, View())) == {"a": "improvement"}
+    def side(largest):
+        for counts in random.poisson([largest, 270, 180, 20], (30, 4)):
+            yield Recording(decode(profile_of(dict(zip("abcd", counts, strict=True)))), {}, None)
+
+    for _ in range(8):
+        assert findings(compare(side(530), side(450), View())) == {"a": "improvement"}
 
 
 @pytest.mark.parametrize("seed", range(4))
