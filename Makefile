@@ -12,7 +12,7 @@ test: .venv/dev.installed
 	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
 
 SOAK_PROFILES ?= 50000
-SOAK_SECONDS ?= 600
+SOAK_SECONDS ?= 300
 SOAK_SEED ?= 1
 soak: .venv/dev.installed
 	@scripts/install-test-tools

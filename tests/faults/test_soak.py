@@ -173,6 +173,7 @@ def test_soak(own_fleet):
     weights = {body: reference.weights(body) for body in bodies}
     for shop in shops:
         own_fleet.run("connection", "pause", shop.name)
+    for shop in shops:
         shop.assert_archived()
         served = {each.start_nanos: each.data for each in shop.project.uploads}
         for row in shop.rows():
