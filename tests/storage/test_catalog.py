@@ -117,7 +117,7 @@ def test_readers_list_again_when_a_file_vanishes(store, reads_before):
 def test_questions_read_only_the_days_that_they_concern(store):
     reads = []
     catalog = Catalog(Watched(store, reads.append), "shop")
-    for day in range(10):
+    for day in range(1, 11):
         catalog.add([row(f"p{day}", day=day)])
     cache, asked = KnownIdsCache(), [Wanted(row("p3").id, 3 * DAY), Wanted(row("new").id, 3 * DAY)]
 

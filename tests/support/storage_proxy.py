@@ -1,5 +1,6 @@
 """Stands between profsync and the S3 server, to watch requests and to spoil some."""
 
+import contextlib
 import http.client
 import math
 import re
@@ -101,9 +102,13 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_PUT = do_DELETE = do_POST = relay  # noqa: N815
 
     def ask_upstream(self, body):
-        self.upstream = self.upstream or http.client.HTTPConnection(
-            "127.0.0.1", self.server.upstream_port
-        )
+        if self.upstream:
+            with contextlib.suppress(ConnectionError):  # the server closes idle connections
+                return self.exchange(body)
+        self.upstream = http.client.HTTPConnection("127.0.0.1", self.server.upstream_port)
+        return self.exchange(body)
+
+    def exchange(self, body):
         headers = {name: value for name, value in self.headers.items() if name != "Expect"}
         self.upstream.request(self.command, self.path, body, headers)
         reply = self.upstream.getresponse()
