@@ -3,11 +3,12 @@
 Nothing on it is the truth. Losing it costs repeated work and nothing else.
 """
 
+import json
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Protocol, cast
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, Protocol, cast
 from urllib.parse import urlsplit
 
 import redis
@@ -17,6 +18,8 @@ from redis.retry import Retry
 from profiles.errors import TransientError
 
 _PREFIX = "profsync:"
+# Celery keeps a queue as one list for each band of priorities.
+_PRIORITY_SUFFIXES = ("", "\x06\x163", "\x06\x166", "\x06\x169")
 _RENEW = """
 if redis.call('get', KEYS[1]) ~= ARGV[1] then return 0 end
 return redis.call('pexpire', KEYS[1], ARGV[2])
@@ -25,6 +28,15 @@ return redis.call('pexpire', KEYS[1], ARGV[2])
 
 class BrokerUnavailableError(TransientError):
     """Redis did not answer, or refused."""
+
+
+class RedisFacts(NamedTuple):
+    """None where the server does not tell."""
+
+    version: str | None
+    eviction_policy: str | None  # `noeviction` is the one that drops no message
+    append_only: bool | None
+    snapshots: bool | None
 
 
 class Board(Protocol):
@@ -39,6 +51,12 @@ class Board(Protocol):
 
     def add(self, key: str, amount: int, seconds: float) -> int:
         """Adds to a counter, and returns the sum."""
+
+    def add_each(self, key: str, amounts: Mapping[str, float], seconds: float) -> None:
+        """Adds to many named counters under one key, all at once."""
+
+    def sums(self, key: str) -> dict[str, float]:
+        """What `add_each` has added up."""
 
     def remove(self, key: str) -> bool: ...
 
@@ -78,9 +96,48 @@ class RedisBoard:
             both.pexpire(_PREFIX + key, _milliseconds(seconds))
             return int(both.execute()[0])
 
+    def add_each(self, key: str, amounts: Mapping[str, float], seconds: float) -> None:
+        with self._explaining_errors():
+            together = self._redis.pipeline()
+            for name, amount in amounts.items():
+                together.hincrbyfloat(_PREFIX + key, name, amount)
+            together.pexpire(_PREFIX + key, _milliseconds(seconds))
+            together.execute()
+
+    def sums(self, key: str) -> dict[str, float]:
+        with self._explaining_errors():
+            found = cast(dict[str, str], self._redis.hgetall(_PREFIX + key))
+            return {name: float(amount) for name, amount in found.items()}
+
     def remove(self, key: str) -> bool:
         with self._explaining_errors():
             return bool(self._redis.delete(_PREFIX + key))
+
+    def queue_lengths(self, queues: Sequence[str]) -> dict[str, int]:
+        """The messages that no worker has taken yet."""
+        with self._explaining_errors():
+            together = self._redis.pipeline(transaction=False)
+            for queue in queues:
+                for suffix in _PRIORITY_SUFFIXES:
+                    together.llen(queue + suffix)
+            lengths = iter(together.execute())
+            return {queue: sum(next(lengths) for _ in _PRIORITY_SUFFIXES) for queue in queues}
+
+    def facts(self) -> RedisFacts:
+        info: dict[str, Any] = {}
+        config: dict[str, Any] = {}
+        with self._explaining_errors():
+            # Hosted Redis often forbids CONFIG, and now and then INFO.
+            with suppress(redis.ResponseError):
+                info = self._redis.info()
+            with suppress(redis.ResponseError):
+                config = cast(dict[str, Any], self._redis.config_get("save"))
+        return RedisFacts(
+            version=str(info["redis_version"]) if "redis_version" in info else None,
+            eviction_policy=info.get("maxmemory_policy"),
+            append_only=bool(info["aof_enabled"]) if "aof_enabled" in info else None,
+            snapshots=bool(config["save"]) if "save" in config else None,
+        )
 
     @contextmanager
     def _explaining_errors(self) -> Iterator[None]:
@@ -123,6 +180,15 @@ class MemoryBoard:
             total = int(self.get(key) or 0) + amount
             self.put(key, str(total), seconds)
             return total
+
+    def add_each(self, key: str, amounts: Mapping[str, float], seconds: float) -> None:
+        with self._lock:
+            sums = self.sums(key)
+            sums.update((name, sums.get(name, 0) + amount) for name, amount in amounts.items())
+            self.put(key, json.dumps(sums), seconds)
+
+    def sums(self, key: str) -> dict[str, float]:
+        return cast(dict[str, float], json.loads(self.get(key) or "{}"))
 
     def remove(self, key: str) -> bool:
         with self._lock:

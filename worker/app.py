@@ -8,12 +8,11 @@ from celery import Celery
 from kombu import Exchange, Queue
 
 from profiles.times import EPOCH
+from sync.pulse import QUEUES
 from worker.settings import Settings
 
 if TYPE_CHECKING:
     from sync.fleet import Fleet
-
-QUEUES = ("admin", "list", "fetch")
 
 _TASKS = ["tasks.admin", "tasks.pipeline"]
 _TASK_SECONDS = 45 * 60  # a last resort: every wait inside a task has a shorter deadline
@@ -69,7 +68,7 @@ def _common(settings: Settings) -> dict[str, Any]:
         "worker_prefetch_multiplier": 1,
         # With it on, Celery 5.7 crashes a busy worker when Redis restarts.
         "worker_enable_remote_control": False,
-        "beat_scheduler": "celery.beat:Scheduler",  # one static entry needs no state file
+        "beat_scheduler": "worker.pulse:PulsingScheduler",
         "beat_schedule": {
             "tick": {
                 "task": "tick",

@@ -14,7 +14,9 @@ from cloudprofiler.identity import fleet_credentials
 from profiles.errors import ProfsyncError, UsageError
 from worker.app import ProfsyncApp
 from worker.clients import open_archive, open_board
+from worker.health import reset_health
 from worker.logs import set_up_logs
+from worker.pulse import WorkerPulse
 from worker.settings import Settings
 
 _log = structlog.wrap_logger(logging.getLogger(__name__))
@@ -43,6 +45,7 @@ def _fleet_settings() -> Settings:
 with _exiting_in_one_line():
     app = ProfsyncApp(_fleet_settings())
 app.set_current()
+app.steps["worker"].add(WorkerPulse)
 
 
 @signals.setup_logging.connect
@@ -56,15 +59,17 @@ def _check_worker_settings(**_: Any) -> None:
     with _exiting_in_one_line():
         open_board(app.settings)
         open_archive(app.settings)
+        reset_health(app.settings)
 
 
 @signals.worker_ready.connect
-def _check_identity(**_: Any) -> None:
+def _check_identity(sender: Any, **_: Any) -> None:
     # Not fatal: on Google Cloud a new pod's metadata server can take a moment to answer.
     try:
         fleet_credentials()
     except UsageError as error:
         _log.error("no Google identity", code=error.code, cause=error.cause, fix=error.fix)
+    sender.controller.pulse()
     _log.info("worker ready", storage=str(app.settings.storage))
 
 
@@ -79,3 +84,5 @@ def _hand_work_back_on_sigterm(**_: Any) -> None:
 def _check_beat_settings(**_: Any) -> None:
     with _exiting_in_one_line():
         open_board(app.settings)
+        reset_health(app.settings)
+    _log.info("beat ready", tick_seconds=app.settings.tick_seconds)

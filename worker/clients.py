@@ -30,3 +30,9 @@ def open_board(settings: Settings) -> Board:
         cause = "PROFSYNC_BROKER_URL has an option that Redis's client does not know."
         raise UsageError("bad_setting", cause, "Correct what follows the '?'.") from None
     return board
+
+
+def impatient_board(settings: Settings) -> RedisBoard:
+    """For a main loop or a scrape, which a frozen Redis must not hold up. Connects when used."""
+    assert settings.broker_url, "only a fleet has those"
+    return RedisBoard(settings.broker_url, timeout_seconds=2)

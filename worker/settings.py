@@ -25,6 +25,9 @@ class Settings:
     tick_seconds: float = 30
     lease_seconds: float = 120
     timeout_seconds: float = 130  # what Google's own Go client allows
+    metrics_port: int | None = None
+    metrics_address: str = "127.0.0.1"
+    health_file: Path | None = None
 
     @classmethod
     def load(
@@ -53,7 +56,14 @@ class Settings:
             tick_seconds=_seconds("PROFSYNC_TICK_SECONDS", cls.tick_seconds),
             lease_seconds=_seconds("PROFSYNC_LEASE_SECONDS", cls.lease_seconds),
             timeout_seconds=_seconds("PROFSYNC_TIMEOUT_SECONDS", cls.timeout_seconds),
+            metrics_port=_port("PROFSYNC_METRICS_PORT"),
+            metrics_address=_text("PROFSYNC_METRICS_ADDRESS") or cls.metrics_address,
+            health_file=health_file(),
         )
+
+
+def health_file() -> Path | None:
+    return Path(path) if (path := _text("PROFSYNC_HEALTH_FILE")) else None
 
 
 def _text(name: str) -> str | None:
@@ -110,4 +120,14 @@ def _seconds(name: str, default: float) -> float:
         if math.isfinite(seconds := float(text)) and 0 < seconds <= 86_400:
             return seconds
     fix = f"Give a number of seconds up to 86400, such as {default}."
+    raise UsageError("bad_setting", f"{name} cannot be {text!r}.", fix)
+
+
+def _port(name: str) -> int | None:
+    if (text := _text(name)) is None or text.lower() == "off":
+        return None
+    with suppress(ValueError):
+        if 0 < (port := int(text)) < 2**16:
+            return port
+    fix = "Give a port from 1 to 65535, such as 9808, or `off`."
     raise UsageError("bad_setting", f"{name} cannot be {text!r}.", fix)

@@ -1,0 +1,77 @@
+"""The probes of a worker or Beat: `python -m worker.health live` and `... ready`.
+
+Each time the process gets through to Redis, it dates PROFSYNC_HEALTH_FILE a little into the
+future. A probe that finds that date still ahead needs neither Celery nor the network.
+"""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from profiles.errors import ProfsyncError, TransientError, UsageError
+from worker.envfile import load_env_file
+from worker.settings import Settings, health_file
+
+
+def reset_health(settings: Settings) -> None:
+    """At start-up, since the file may outlive the process that last wrote it."""
+    if path := settings.health_file:
+        try:
+            _date(path, 0)
+        except OSError as error:
+            cause = f"PROFSYNC_HEALTH_FILE ({path}) cannot be written: {error.strerror}."
+            raise UsageError("bad_setting", cause, "Name a file in a writable folder.") from None
+
+
+def vouch_for_health(settings: Settings, seconds: float) -> None:
+    if path := settings.health_file:
+        with suppress(OSError):  # the probe then fails, which is the way to report it
+            _date(path, time.time() + seconds)
+
+
+def _date(path: Path, timestamp: float) -> None:
+    path.open("a").close()  # `touch` would date it now, which a probe could see as overdue
+    os.utime(path, (timestamp, timestamp))
+
+
+def _probe(question: str) -> tuple[bool, str]:
+    load_env_file()
+    if (path := health_file()) is None:
+        fix = "Give the process and its probe the same path."
+        raise UsageError("bad_setting", "PROFSYNC_HEALTH_FILE is not set.", fix)
+    with suppress(OSError):
+        if time.time() < path.stat().st_mtime:
+            return True, "ok"
+    if question == "live" and not _redis_takes_writes():
+        return True, "Waiting for Redis. A restart would not help."
+    return False, "The process has not reached Redis lately. See its log."
+
+
+def _redis_takes_writes() -> bool:
+    from sync.board import RedisBoard  # slow to import, and seldom needed
+
+    try:
+        if url := Settings.load().broker_url:
+            RedisBoard(url, timeout_seconds=2).put("probe", "", 1)
+    except TransientError:
+        return False
+    return True
+
+
+def main(arguments: list[str]) -> int:
+    try:
+        if arguments not in (["live"], ["ready"]):
+            fix = "Run `python -m worker.health live` or `python -m worker.health ready`."
+            raise UsageError("bad_usage", "There is no such probe.", fix)
+        is_well, words = _probe(arguments[0])
+    except ProfsyncError as error:
+        print(f"error [{error.code}]: {error}", file=sys.stderr)
+        return 2
+    print(words)
+    return 0 if is_well else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
