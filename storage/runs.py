@@ -64,6 +64,7 @@ class Walk(Struct, kw_only=True):
     last_listed: Wanted | None = None
     pages_given_up: int = 0
     page_error: Problem | None = None
+    newest: dict[str, int] = {}  # each service's latest start time
 
     @property
     def is_over(self) -> bool:
@@ -73,6 +74,15 @@ class Walk(Struct, kw_only=True):
 class Spend(Struct, frozen=True):
     day: date  # in Pacific time, like Google's quota
     requests: int
+
+
+class Coverage(Struct, frozen=True, kw_only=True):
+    """What the walks that reached the last page have found."""
+
+    first_run_at: datetime | None = None
+    saved_until: datetime | None = None  # all that Google gave from before then is in the archive
+    runs_with_skips: int = 0  # in a row
+    silences: dict[str, int] = {}  # by service: seconds from its newest profile to the last walk
 
 
 class Run(Struct, kw_only=True):
@@ -112,6 +122,7 @@ class Run(Struct, kw_only=True):
     unrecorded: int = 0
     pages_per_walk: int = 0
     spend: Spend | None = None
+    coverage: Coverage = field(default_factory=Coverage)
 
     @property
     def is_open(self) -> bool:

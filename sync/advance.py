@@ -14,7 +14,7 @@ from storage.catalog import DamagedCatalogError
 from storage.connections import Connection
 from storage.problems import Problem
 from storage.runs import Run, RunState
-from sync import waits
+from sync import counters, waits
 from sync.budget import Budget
 from sync.faults import fault
 from sync.fleet import Fleet
@@ -81,6 +81,7 @@ class _Slice:
         except TransientError as error:
             if not waits.may_back_off(run):
                 return self._close("incomplete", Problem.of(error))
+            counters.count("retries", error.code)
             following = Next("list", waits.back_off(run, error, self._fleet.lease_seconds))
         except DamagedCatalogError:
             self._save()

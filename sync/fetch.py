@@ -16,6 +16,7 @@ from storage.known import KnownIds, KnownRow
 from storage.problems import Problem
 from storage.runs import Page, Run
 from storage.writer import ProfileWriter
+from sync import counters
 from sync.budget import Budget
 from sync.fleet import Fleet
 from sync.healing import heal_catalog
@@ -42,7 +43,8 @@ def fetch_page(fleet: Fleet, name: str, run_id: str, page: Page) -> None:
             connection = fleet.archive.connections.get(name)
             run = fleet.archive.runs(name).latest()
             if run and run.id == run_id and run.is_open and not interruption(connection, run):
-                notices.post(_Fetch(fleet, connection, run, page, deaths).work())
+                with structlog.contextvars.bound_contextvars(run=run.number):
+                    notices.post(_Fetch(fleet, connection, run, page, deaths).work())
     fleet.send.list(name)
 
 
@@ -86,11 +88,12 @@ class _Fetch:
         report.empty = statuses["missing"]
         report.requests = self._budget.charged
         uncataloged = self._taken.keys() - {row.id for row in self._writer.cataloged}
+        if report.error:
+            counters.count("unwritten", self._run.connection, amount=len(uncataloged))
         unfetched = self._unseen | set(map(listing_id_of, uncataloged))
         report.unfetched = [wanted for each, wanted in self._wanted.items() if each in unfetched]
         _log.info(
             "page fetched",
-            run=self._run.number,
             stored=report.stored,
             quarantined=report.quarantined,
             unfetched=len(report.unfetched),
@@ -106,7 +109,15 @@ class _Fetch:
             heal_catalog(self._fleet, self._connection, error)
             raise TransientError(error.code, error.cause) from None
         finally:
+            self._count_writes()  # here, since a shutdown catalogs too
             catch_up_with_rules(archive, self._connection, self._writer.cataloged)
+
+    def _count_writes(self) -> None:
+        name, rows = self._run.connection, self._writer.cataloged
+        shares = [row.symbolized or 0 for row in rows if row.status == "stored"]
+        counters.count("stored", name, amount=len(shares))
+        counters.count("symbolized", name, amount=sum(shares))
+        counters.count("quarantined", name, amount=sum(r.status == "quarantined" for r in rows))
 
     def _store_page(self) -> None:
         if self._deaths >= _MAX_DEATHS:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from profiles.times import now
 from storage.problems import Problem
 from storage.runs import Page, Run, Wanted
-from sync import retry, waits
+from sync import counters, retry, waits
 from sync.budget import Budget
 from sync.fleet import Fleet
 from sync.pages import PageNotices, Report
@@ -43,6 +43,7 @@ class InFlight:
                     self._send(page)
             elif self._seems_lost(page, waited=(now() - page.sent_at).total_seconds()):
                 page.resends += 1
+                counters.count("retries", "fetch_lost")
                 self._send(page)
 
     def collect_reports(self) -> None:
@@ -97,6 +98,7 @@ class InFlight:
                 self.add(rest)
         elif error.kind == "transient" and page.failures + 1 < retry.ROUNDS:
             rest.failures += 1
+            counters.count("retries", error.code)
             lease_seconds = self._fleet.lease_seconds
             self.add(rest, retry.countdown(rest.failures, lease_seconds, report.retry_after))
         else:

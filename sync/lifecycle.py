@@ -12,7 +12,9 @@ from storage.connections import Connection, removed
 from storage.edits import CancelRun, Install
 from storage.problems import Problem
 from storage.requests import Request, outcome_of, result_of
-from storage.runs import Run, RunState
+from storage.runs import Coverage, Run, RunState
+from sync.counters import count
+from sync.coverage import coverage_after
 from sync.installs import paused
 from sync.schedule import is_scattered
 from sync.wanted import can_afford_to_wait
@@ -45,6 +47,7 @@ def open_run(
         may_defer=not asked and is_scattered(last) and can_afford_to_wait(connection),
         rules=connection.rules.marks(),
         started_at=now(),
+        coverage=Coverage(first_run_at=now()),
         revision=last.revision if last else connection.revision,
     )
     if last:
@@ -54,6 +57,7 @@ def open_run(
         run.unsuccessful_runs = last.unsuccessful_runs
         run.unrecorded = last.unrecorded
         run.pages_per_walk = last.pages_per_walk
+        run.coverage = last.coverage
     records.save(run)
     _log.info("run started", run=run.number, trigger=run.trigger)
     return run
@@ -102,7 +106,9 @@ def close_run(archive: Archive, run: Run, state: RunState, error: Problem | None
         # Whoever cancels a run does not want another in two minutes.
         is_cancelled = error is not None and error.code == _CANCELLED
         run.unsuccessful_runs = 0 if is_cancelled else run.unsuccessful_runs + 1
+    run.coverage, walk.newest = coverage_after(run), {}
     archive.runs(run.connection).save(run)
+    count("runs", run.connection, state)
 
     # The record comes first: a request that a crash leaves unanswered is served by the next run.
     for request_id in run.request_ids:

@@ -15,6 +15,7 @@ import tenacity
 from cloudprofiler.errors import GoogleUnavailableError
 from profiles.errors import TransientError
 from storage.blobs import BlobStore, Stored, StoreUnavailableError
+from sync.counters import count
 
 Answer = TypeVar("Answer")
 
@@ -84,5 +85,6 @@ def _error(state: tenacity.RetryCallState) -> TransientError:
 
 def _report(state: tenacity.RetryCallState) -> None:
     error = _error(state)
+    count("retries", error.code)
     pause = round(state.upcoming_sleep, 1)
     _log.info("retrying", code=error.code, cause=error.cause, in_seconds=pause)

@@ -14,6 +14,8 @@ from profiles.metadata import Metadata
 from storage.connections import Connection
 from storage.runs import Page, Run, Walk, Wanted
 from sync.budget import Budget
+from sync.counters import count
+from sync.coverage import note_services
 from sync.fleet import Fleet
 from sync.retry import ask_google
 from sync.wanted import Wants, may_wait
@@ -70,6 +72,9 @@ class Walker:
             walk=walk.number,
         )
         self._move_cursor(listing)
+        note_services(walk, self.last_page.values())
+        count("listed", self._run.connection, amount=len(listing.profiles))
+        count("skipped", self._run.connection, amount=listing.skipped)
         if 0 < len(wanted) < len(self.last_page) / 2:
             walk.sparse_pages += 1
             if self._run.may_defer and all(map(may_wait, wanted)):
@@ -86,7 +91,8 @@ class Walker:
                 raise GoogleUnavailableError("profiles_skipped", "Google skipped some profiles.")
 
         try:
-            ask_google(attempt, self._run.failures_in_a_row)
+            with structlog.contextvars.bound_contextvars(page=self._run.walk.pages + 1):
+                ask_google(attempt, self._run.failures_in_a_row)
         except GoogleUnavailableError:
             if not readings:
                 raise

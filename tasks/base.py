@@ -1,12 +1,15 @@
 """What every task has in common."""
 
 import logging
+import time
 from typing import Any, Protocol, cast
 
 import structlog
 from celery import Task
 
 from profiles.errors import ProfsyncError
+from storage.problems import Problem
+from sync.counters import count, count_task, publish_counts
 from sync.fleet import Fleet
 
 _log = structlog.wrap_logger(logging.getLogger(__name__))
@@ -25,6 +28,20 @@ class FleetTask(Task):  # type: ignore[type-arg]
     def fleet(self) -> Fleet:
         return cast(FleetApp, self.app).fleet()
 
-    def on_failure(self, exc: Exception, *_: Any, **__: Any) -> None:
-        if isinstance(exc, ProfsyncError):
-            _log.warning("task failed", task=self.name, code=exc.code, cause=exc.cause, fix=exc.fix)
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        began, fleet = time.monotonic(), None
+        connection = keywords.get("connection", arguments[0] if arguments else None)
+        context = {"connection": connection} if isinstance(connection, str) else {}
+        with structlog.contextvars.bound_contextvars(task=self.name, **context):
+            try:
+                fleet = self.fleet
+                return self.run(*arguments, **keywords)
+            except Exception as error:
+                count("task_failures", self.name, Problem.of(error).code)
+                if isinstance(error, ProfsyncError):
+                    _log.warning("task failed", code=error.code, cause=error.cause, fix=error.fix)
+                raise
+            finally:
+                count_task(self.name, time.monotonic() - began)
+                if fleet:
+                    publish_counts(fleet.board)

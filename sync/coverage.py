@@ -1,0 +1,61 @@
+"""What a finished walk says about the archive's safety, and about the services that it listed."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from profiles.metadata import Metadata
+from profiles.times import SECOND, to_nanos
+from storage.connections import Connection
+from storage.runs import Coverage, Run, Walk
+
+_GOOGLE_KEEPS = timedelta(days=30)
+_OLDEST_DEFERRED = timedelta(days=3)
+
+# Each service becomes a time series, and whoever uploads profiles chooses the names.
+_MAX_SERVICES = 200
+_LONGEST_NAME = 100
+
+
+def note_services(walk: Walk, page: Iterable[Metadata]) -> None:
+    newest: dict[str, int] = {}
+    for profile in page:
+        if (start := profile.start_nanos) and start > newest.get(profile.target, 0):
+            newest[profile.target] = start
+    for target, start in newest.items():
+        name = target[:_LONGEST_NAME]
+        if name in walk.newest or len(walk.newest) < _MAX_SERVICES:
+            walk.newest[name] = max(start, walk.newest.get(name, 0))
+
+
+def coverage_after(run: Run) -> Coverage:
+    """For a run that is closing. A walk that stopped short changes nothing."""
+    walk, began = run.walk, to_nanos(run.started_at)
+    if not walk.done:
+        return run.coverage
+    # Nobody can save what Google will not hand over, so that is not counted as a coming loss.
+    was_skipped = run.error is not None and run.error.code == "profiles_skipped"
+    coverage = replace(
+        run.coverage,
+        runs_with_skips=run.coverage.runs_with_skips + 1 if was_skipped or walk.skipped else 0,
+        silences={name: max(0, began - start) // SECOND for name, start in walk.newest.items()},
+    )
+    if run.state == "complete" or was_skipped:
+        left = _OLDEST_DEFERRED if walk.deferred else timedelta()
+        return replace(coverage, saved_until=run.started_at - left)
+    return coverage
+
+
+def syncing_since(connection: Connection, run: Run | None) -> datetime:
+    return (run and run.coverage.first_run_at) or connection.shown_install.at
+
+
+def loss_begins_at(connection: Connection, run: Run | None) -> datetime:
+    """When Google starts to forget profiles that no run has saved.
+
+    Until the first whole walk, only profiles younger than the first run count. The older ones
+    expire all along, and no haste would save them all.
+    """
+    saved_until = run and (run.coverage.saved_until or run.last_success)
+    return (saved_until or syncing_since(connection, run)) + _GOOGLE_KEEPS
