@@ -51,6 +51,20 @@ class Profiler:
         """One request, with no retry. Leaving the block early hangs up."""
         with self._lock:
             session = self._session(reader)
+        url, headers = self.request(project, token, masked=masked, size=size)
+        session.authorize()
+        before_request()
+        with session.get(url, headers) as response:
+            if response.status_code != requests.codes.ok:
+                retry_after = response.headers.get("Retry-After", "")
+                raise list_error(response.status_code, error_body(response), retry_after, project)
+            yield PageStream(self.body(response), project)
+
+    def request(
+        self, project: str, token: str, *, masked: bool, size: int
+    ) -> tuple[str, dict[str, str]]:
+        """The URL and headers of one list call."""
+        with self._lock:
             request = self._profiles.list(
                 parent=f"projects/{project}",
                 pageSize=size,
@@ -58,15 +72,12 @@ class Profiler:
                 fields=_WITHOUT_BYTES if masked else None,
                 prettyPrint=False,
             )
-        session.authorize()
-        before_request()
-        with session.get(request.uri, request.headers) as response:
-            if response.status_code != requests.codes.ok:
-                retry_after = response.headers.get("Retry-After", "")
-                raise list_error(response.status_code, _error_body(response), retry_after, project)
-            yield PageStream(self._body(response), project)
+        return request.uri, request.headers
 
-    def _body(self, response: requests.Response) -> Iterator[bytes]:
+    def new_session(self, reader: str) -> ReaderSession:
+        return ReaderSession(self._fleet, reader, self._iam_url, self._timeout)
+
+    def body(self, response: requests.Response) -> Iterator[bytes]:
         # Only time spent waiting counts against the server, not time spent on its profiles.
         patience = self._timeout
         deadline = time.monotonic() + _LONGEST_PAGE_SECONDS
@@ -86,9 +97,7 @@ class Profiler:
     def _session(self, reader: str) -> ReaderSession:
         # By reader, not by connection: a new install must never use the old one's token.
         if reader not in self._sessions:
-            self._sessions[reader] = ReaderSession(
-                self._fleet, reader, self._iam_url, self._timeout
-            )
+            self._sessions[reader] = self.new_session(reader)
         return self._sessions[reader]
 
     @cached_property
@@ -109,7 +118,7 @@ class Profiler:
         return service.projects().profiles()
 
 
-def _error_body(response: requests.Response) -> bytes:
+def error_body(response: requests.Response) -> bytes:
     with suppress(urllib3.exceptions.HTTPError, OSError):
         return response.raw.read(_CHUNK_BYTES, decode_content=True)
     return b""

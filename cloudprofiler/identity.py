@@ -1,7 +1,7 @@
 """The fleet's own identity, and its impersonation of a connection's reader."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -76,6 +76,26 @@ class ReaderSession:
                 "GET", url, headers=headers, timeout=self._timeout, stream=True
             )
         return response
+
+    def get_once(self, url: str, headers: dict[str, str]) -> requests.Response:
+        """Exactly one request, with the token in hand: no refresh, resend or redirect."""
+        assert self._session, "`authorize` comes first"
+        headers = dict(headers)
+        self._session.credentials.apply(headers)
+        with self._explaining_errors():
+            return requests.Session.request(
+                self._session,
+                "GET",
+                url,
+                headers=headers,
+                timeout=self._timeout,
+                stream=True,
+                allow_redirects=False,
+            )
+
+    def watch_token_requests(self, observer: Callable[[requests.Response], None]) -> None:
+        hooks = self._transport.session.hooks["response"]
+        hooks.insert(0, lambda response, **_: observer(response))
 
     def _impersonate(self) -> AuthorizedSession:
         credentials = impersonated_credentials.Credentials(

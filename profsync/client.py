@@ -30,6 +30,7 @@ from worker.clients import open_archive
 from worker.settings import Settings
 
 if TYPE_CHECKING:
+    from cloudprofiler.probe.report import Probe
     from profsync.control import Control
     from storage.runs import Run
     from sync.plan import Plan
@@ -40,7 +41,7 @@ def _ignore(_: object) -> None:
 
 
 class Client:
-    """Needs the bucket; and for `validate`, `plan` and syncs, the fleet's Redis.
+    """Needs the bucket; and for `validate`, `probe`, `plan` and syncs, the fleet's Redis.
 
     Arguments that are left out come from the settings. With no broker set, the tasks run in this
     process, with its Google credentials, until `close`. Every method raises `ProfsyncError`,
@@ -99,6 +100,11 @@ class Client:
         """Reads once as the reader. Only if that works does a pending install come into force."""
         seconds, name = parse_duration(wait), self._live(name)
         return self._control.validate(name, seconds)
+
+    def probe(self, name: str) -> "Probe":
+        """How Google behaves, from at most ten requests. The report identifies nobody."""
+        name = self._live(name)
+        return self._control.probe(name)
 
     def configure(
         self, name: str, *, confirm: bool = False, **changes: Unpack[Changes]

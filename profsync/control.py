@@ -11,6 +11,7 @@ from celery import states
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
+from cloudprofiler.probe.report import Probe
 from profiles.errors import NeedsPersonError, ProfsyncError, TransientError, UsageError
 from storage.archive import Archive
 from storage.problems import Problem
@@ -65,6 +66,9 @@ class Control:
 
     def plan(self, name: str) -> Plan:
         return msgspec.convert(self._reply(self._ask("plan", name)), Plan)
+
+    def probe(self, name: str) -> Probe:
+        return msgspec.convert(self._reply(self._ask("admin.probe", name)), Probe)
 
     def request(self, name: str, resync: Mapping[str, Any] | None = None) -> Result:
         task_id = self._ask("admin.sync" if resync is None else "admin.resync", name, resync)

@@ -14,7 +14,7 @@ from worker.settings import Settings
 if TYPE_CHECKING:
     from sync.fleet import Fleet
 
-_TASKS = ["tasks.admin", "tasks.pipeline"]
+_TASKS = ["tasks.admin", "tasks.checks", "tasks.pipeline"]
 _TASK_SECONDS = 45 * 60  # a last resort: every wait inside a task has a shorter deadline
 
 

@@ -13,6 +13,7 @@ from profsync.cli import (
     diff,
     emulator,
     files,
+    probe,
     reading,
     saving,
     scopes,
@@ -47,6 +48,7 @@ app.command()(saving.export)
 app.command()(files.normalize)
 app.command()(emulator.emulator)
 connections.app.command("set")(configure.set_)
+connections.app.command()(probe.probe)
 app.add_typer(connections.app, name="connection")
 app.add_typer(scopes.scope_app, name="scope")
 app.add_typer(scopes.repo_app, name="repo")

@@ -1,4 +1,4 @@
-"""`profsync connection`, but for `set`."""
+"""`profsync connection`, but for `set` and `probe`."""
 
 from collections.abc import Iterable
 from enum import StrEnum

@@ -1,7 +1,9 @@
 """Results go to stdout, and everything else to stderr."""
 
 import json
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from enum import IntEnum
@@ -64,6 +66,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
         count += 1
     return count
+
+
+def print_hanging(head: str, text: str) -> None:
+    """On a terminal, `text` wraps beside `head`. Anywhere else it stays on one line, for grep."""
+    head, text = plain(head), plain(text)
+    if sys.stdout.isatty():
+        room = max(shutil.get_terminal_size().columns - len(head), 30)
+        lines = textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
+        text = f"\n{' ' * len(head)}".join(lines)
+    print(f"{head}{text}".rstrip())
 
 
 def print_records(
