@@ -40,10 +40,8 @@ $(BIN)/python:
 		{ echo "profsync needs Python 3.11 or later. Try: make PYTHON=python3.11"; exit 2; }
 	$(PYTHON) -m venv .venv
 
-# Most of what the tests install is never imported.
-.venv/dev.installed: SKIP_BYTECODE := --no-compile
 .venv/%.installed: requirements/%.txt requirements/build.txt pyproject.toml | $(BIN)/python
 	@echo "Installing the pinned $* packages into .venv"
-	@$(PIP) install --only-binary :all: $(SKIP_BYTECODE) -r $< -r requirements/build.txt
+	@$(PIP) install --only-binary :all: -r $< -r requirements/build.txt
 	@$(PIP) install --no-deps --no-build-isolation --editable .
 	@touch $@

@@ -20,7 +20,8 @@ from profiles.times import DAY, day_of
 from storage import layout
 from storage.blobs import BlobStore, delete_all
 from storage.records import DamagedError
-from storage.rows import SCHEMA, Row, current_rows, has_status, to_table
+from storage.rows import Row
+from storage.tables import SCHEMA, current_rows, has_status, to_table
 
 Answer = TypeVar("Answer")
 

@@ -11,8 +11,9 @@ import pyarrow as pa
 from profiles.ids import listing_id_of
 from profiles.times import day_of
 from storage.catalog import UNDATED, Catalog, CatalogFile, listing_again
-from storage.rows import Status, current_rows
+from storage.rows import Status
 from storage.runs import Wanted
+from storage.tables import current_rows
 
 _CACHE_BYTES = 128 * 2**20
 

@@ -15,7 +15,8 @@ from storage import layout
 from storage.archive import Archive
 from storage.connections import Connection, has_expired
 from storage.records import DamagedError
-from storage.rows import Row, to_rows
+from storage.rows import Row
+from storage.tables import to_rows
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from profiles.times import day_of, parse_duration
 from storage.archive import Archive
 from storage.connections import Connection, has_expired
 from storage.edits import Set
-from storage.rows import to_rows
+from storage.tables import to_rows
 from sync.details import Details, details_of
 from sync.redact import predating_rules
 from sync.schedule import parse_interval

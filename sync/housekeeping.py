@@ -10,7 +10,8 @@ from storage.archive import Archive
 from storage.blobs import delete_all
 from storage.catalog import UNDATED, Catalog, CatalogFile
 from storage.connections import Connection
-from storage.rows import as_missing, to_rows
+from storage.rows import as_missing
+from storage.tables import to_rows
 
 _EXPIRED = "expired: It was deleted under an earlier retention."
 _SLICE_SECONDS = 20

@@ -13,8 +13,9 @@ from storage.archive import Archive
 from storage.blobs import delete_all, in_parallel
 from storage.connections import Connection
 from storage.description import description_in
-from storage.rows import BLOB_ABSENT, Row, as_missing, to_rows
+from storage.rows import BLOB_ABSENT, Row, as_missing
 from storage.runs import Run
+from storage.tables import to_rows
 from storage.writer import ProfileWriter, one_at_a_time, reason_of
 from sync.verify import verify
 

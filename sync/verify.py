@@ -18,7 +18,8 @@ from storage.blobs import ArchivedError, delete_all, in_parallel
 from storage.catalog import Catalog
 from storage.connections import Connection, has_expired
 from storage.description import description_in
-from storage.rows import BLOB_ABSENT, Row, as_missing, to_rows
+from storage.rows import BLOB_ABSENT, Row, as_missing
+from storage.tables import to_rows
 from storage.writer import one_at_a_time, reason_of, stored_row
 
 Kind = Literal[

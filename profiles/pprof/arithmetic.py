@@ -15,10 +15,12 @@ def require_int64(number: int, what: str) -> int:
 
 
 def column_totals(values: Array) -> list[int]:
-    """The high and low halves are summed apart, which neither can overflow."""
-    return [
-        (int((column >> 32).sum()) << 32) + int((column & 0xFFFFFFFF).sum()) for column in values.T
-    ]
+    """The sum of the high halves cannot overflow, and shows how far the plain sum has wrapped."""
+    columns = values.T.copy()
+    wrapped = columns.sum(axis=1).tolist()
+    columns >>= 32
+    high = (total << 32 for total in columns.sum(axis=1).tolist())
+    return [base + (total - base) % 2**64 for base, total in zip(high, wrapped, strict=True)]
 
 
 def scale_columns(values: Array, factors: list[int]) -> Array:

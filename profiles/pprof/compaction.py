@@ -6,15 +6,18 @@ Rows keep their order throughout, so compacting a second time finds nothing to d
 import numpy as np
 
 from profiles.pprof.arithmetic import sum_into
-from profiles.pprof.duplicates import first_copies
+from profiles.pprof.duplicates import all_differ, first_copies
 from profiles.pprof.model import NO_MAPPING, REFERENCES, Profile, Samples
-from profiles.pprof.ragged import Array, Ragged
+from profiles.pprof.ragged import Array, Ragged, index_blocks, look_up
 
 
 def compact(profile: Profile) -> None:
     """Compact in place, so that each column is freed as soon as it is replaced."""
     # Rows can be compared once the rows that they refer to have been. Copies end up unused.
     for table in REFERENCES:
+        # Lines matter only for telling locations apart, which native code's addresses do alone.
+        if table == "lines" and all_differ(profile.locations.address):
+            break
         _refer_to_first_copies(profile, table)
     _sort_labels(profile)
     _sum_equal_samples(profile)
@@ -62,21 +65,26 @@ def _sum_equal_samples(profile: Profile) -> None:
 
 def _drop_zero_samples(profile: Profile) -> None:
     stack, values, labels = profile.samples
-    kept = np.flatnonzero(values.any(axis=1))
+    if np.count_nonzero(values) == values.size:
+        return
+    kept = np.flatnonzero(values.T.copy().any(axis=0))  # numpy is slow along short rows
     if len(kept) < len(values):
-        profile.samples = Samples(stack[kept], values[kept], labels[kept])
+        profile.samples = Samples(stack[kept], values.take(kept, axis=0), labels[kept])
 
 
 def _drop_unused(profile: Profile, table: str) -> None:
     rows = getattr(profile, table)
     count = len(rows if table == "strings" else rows[0])
     used = np.zeros(count + 1, bool)  # NO_MAPPING marks the spare place at the end
-    for referrer, name in REFERENCES[table]:
-        column = getattr(getattr(profile, referrer), name)
-        used[column.items if isinstance(column, Ragged) else column] = True
+    for referrer, names in REFERENCES[table].items():
+        for name in names:
+            column = getattr(getattr(profile, referrer), name)
+            for block in index_blocks(column.items if isinstance(column, Ragged) else column):
+                used[block] = True
     # The format needs the empty string. And without the main binary, used or not, pprof would
     # take the next mapping for it.
-    used[0] |= table in ("strings", "mappings")
+    if table in ("strings", "mappings"):
+        used[0] = True
     used = used[:count]
     kept = used.nonzero()[0]
     if len(kept) == count:
@@ -92,11 +100,16 @@ def _renumber(profile: Profile, table: str, new_rows: Array) -> None:
     """Send every reference to row `i` of the table to row `new_rows[i]`."""
     if table == "mappings":
         new_rows = np.append(new_rows, np.int32(NO_MAPPING))  # as an index it is the last place
-    for referrer, name in REFERENCES[table]:
+    for referrer, names in REFERENCES[table].items():
         columns = getattr(profile, referrer)
-        column = getattr(columns, name)
-        if isinstance(column, Ragged):
-            column = column.with_items(new_rows[column.items])
-        else:
-            column = new_rows[column]
-        setattr(profile, referrer, columns._replace(**{name: column}))
+        renumbered = (
+            _looked_up(new_rows, column) if name in names else column
+            for name, column in zip(columns._fields, columns, strict=True)
+        )
+        setattr(profile, referrer, columns._make(renumbered))
+
+
+def _looked_up(new_rows: Array, column: Array | Ragged) -> Array | Ragged:
+    if isinstance(column, Ragged):
+        return column.with_items(look_up(new_rows, column.items))
+    return look_up(new_rows, column)

@@ -11,7 +11,7 @@ from profiles.pprof.refusals import refusal
 _GZIP_MAGIC = b"\x1f\x8b"
 _MOST_LAYERS = 2
 _READ_BYTES = 1 << 18
-_LEVEL = 6
+_LEVEL = 4  # the quickest at which a mix of real profiles comes out smaller than Go writes it
 
 
 def inflate(data: bytes) -> bytes:

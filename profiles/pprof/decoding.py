@@ -1,11 +1,11 @@
 """Reads bytes into a `Profile` whose every reference holds."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from profiles.pprof import compression, ids, limits, pieces, schema
-from profiles.pprof.columns import ColumnReader
 from profiles.pprof.model import (
     Functions,
     Labels,
@@ -16,8 +16,12 @@ from profiles.pprof.model import (
     Samples,
     ValueType,
 )
-from profiles.pprof.ragged import Array
+from profiles.pprof.ragged import Array, Ragged
 from profiles.pprof.refusals import refusal
+from profiles.pprof.samples import SampleReader
+from profiles.pprof.tables import Tables, read_tables
+
+_NO_LABELS = np.zeros((len(Labels._fields), 0), np.uint64)
 
 
 def decode(data: bytes) -> Profile:
@@ -29,29 +33,37 @@ def decode(data: bytes) -> Profile:
 
 class _Decoder:
     def __init__(self) -> None:
-        self._tables = {
-            name: ColumnReader(name) for name in ("sample", "mapping", "location", "function")
-        }
+        self._samples = SampleReader()
+        self._tables: list[Tables] = []
         self._strings: list[bytes] = []
-        self._header = schema.MESSAGES["Profile"]()
+        self._header = schema.MESSAGES["Rest"]()
         self._header_bytes = 0
+        self._entries: dict[str, int] = {}
 
     def read(self, data: bytes) -> None:
         if not data:
             raise refusal("profile_empty", "The profile is empty.")
         for piece in pieces.split(data):
-            message = schema.parse("Profile", piece)
-            for name, table in self._tables.items():
-                table.add(getattr(message, name))
-                message.ClearField(name)
-            limits.ENTRIES["string_table"].check(len(self._strings) + len(message.string_table))
-            self._strings += message.string_table[:]
-            message.ClearField("string_table")
-            for name in ("sample_type", "comment"):
-                count = len(getattr(self._header, name)) + len(getattr(message, name))
-                limits.ENTRIES[name].check(count)
-            message.DiscardUnknownFields()
-            self._header.MergeFrom(message)
+            self._read_rest(schema.parse("Rest", piece))
+            self._tables.append(tables := read_tables(piece))
+            self._count("mapping", tables.mappings.shape[1])
+            self._count("location", tables.locations.shape[1])
+            self._count("line", tables.lines.shape[1])
+            self._count("function", tables.functions.shape[1])
+
+    def _read_rest(self, message: Any) -> None:
+        for name in ("sample_type", "string_table", "comment"):
+            self._count(name, len(getattr(message, name)))
+        self._samples.add(message.sample)
+        self._strings += message.string_table[:]
+        message.ClearField("sample")
+        message.ClearField("string_table")
+        message.DiscardUnknownFields()
+        self._header.MergeFrom(message)
+
+    def _count(self, name: str, entries: int) -> None:
+        self._entries[name] = self._entries.get(name, 0) + entries
+        limits.ENTRIES[name].check(self._entries[name])
 
     def profile(self) -> Profile:
         header = self._header
@@ -60,13 +72,15 @@ class _Decoder:
         if self._strings[:1] != [b""]:
             raise refusal("profile_not_pprof", "The profile's first string is not the empty one.")
         _escape_stray_bytes(self._strings)
+        tables = Tables._make(map(_joined, zip(*self._tables, strict=True)))
+        self._tables.clear()
         return Profile(
-            samples=self._samples(),
-            labels=self._labels(),
-            locations=self._locations(),
-            mappings=self._mappings(),
-            lines=self._lines(),
-            functions=self._functions(),
+            samples=self._checked_samples(location_ids=tables.locations[0]),
+            labels=self._labels(_joined(self._samples.label_tables or [_NO_LABELS])),
+            locations=_locations(tables),
+            mappings=self._mappings(tables.mappings),
+            lines=_lines(tables),
+            functions=self._functions(tables.functions),
             strings=self._strings,
             sample_types=[self._value_type(entry) for entry in header.sample_type],
             default_sample_type=self._text(header.default_sample_type),
@@ -82,15 +96,15 @@ class _Decoder:
             doc_url=self._text(header.doc_url),
         )
 
-    def _samples(self) -> Samples:
-        table = self._tables["sample"]
+    def _checked_samples(self, location_ids: Array) -> Samples:
         values = self._values()
-        stack = table.pop_lists("location_id")
-        rows = ids.rows_of(stack.items, self._tables["location"].pop_numbers("id"), "location")
-        return Samples(stack.with_items(rows), values, table.pop_lists("label"))
+        stack, labels = self._samples.pop("location_id"), self._samples.pop("label")
+        stack.items = ids.rows_of(stack.items, location_ids, "location")
+        labels.items = labels.items.astype(np.int32, copy=False)
+        return Samples(stack, values, labels)
 
     def _values(self) -> Array:
-        values = self._tables["sample"].pop_lists("value")
+        values = self._samples.pop("value")
         counts, width = values.lengths, len(self._header.sample_type)
         if self._looks_joined(counts):
             raise refusal("profile_joined", "The data holds two profiles joined end to end.")
@@ -106,61 +120,21 @@ class _Decoder:
         """Protobuf reads two as one, with both string tables and both lists of sample types."""
         types = self._header.sample_type
         if len(value_counts):
-            surplus_types = 0 < value_counts.max() < len(types)
+            surplus_types = value_counts[0] < len(types) and 0 < value_counts.max() < len(types)
         else:
             surplus_types = types[0] in types[1:]
         return bool(surplus_types) and self._strings.count(b"") > 1
 
-    def _labels(self) -> Labels:
-        pop = self._tables["sample"].nested["label"].pop_numbers
-        return Labels(
-            key=self._string_rows(pop("key")),
-            text=self._string_rows(pop("str")),
-            number=_signed(pop("num")),
-            unit=self._string_rows(pop("num_unit")),
-        )
+    def _labels(self, table: Array) -> Labels:
+        key, text, unit = self._string_rows(table.take((0, 1, 3), axis=0))
+        return Labels(key, text, _signed(table[2]), unit)
 
-    def _locations(self) -> Locations:
-        table = self._tables["location"]
-        mapping_ids = self._tables["mapping"].pop_numbers("id")
-        return Locations(
-            mapping=ids.mapping_rows_of(table.pop_numbers("mapping_id"), mapping_ids),
-            address=table.pop_numbers("address"),
-            lines=table.pop_lists("line"),
-            is_folded=table.pop_numbers("is_folded").astype(bool),
-        )
+    def _mappings(self, table: Array) -> Mappings:
+        return Mappings(*table[1:4], *self._string_rows(table[4:6]), *table[6:].astype(bool))
 
-    def _mappings(self) -> Mappings:
-        pop = self._tables["mapping"].pop_numbers
-        return Mappings(
-            memory_start=pop("memory_start"),
-            memory_limit=pop("memory_limit"),
-            file_offset=pop("file_offset"),
-            filename=self._string_rows(pop("filename")),
-            build_id=self._string_rows(pop("build_id")),
-            has_functions=pop("has_functions").astype(bool),
-            has_filenames=pop("has_filenames").astype(bool),
-            has_line_numbers=pop("has_line_numbers").astype(bool),
-            has_inline_frames=pop("has_inline_frames").astype(bool),
-        )
-
-    def _lines(self) -> Lines:
-        pop = self._tables["location"].nested["line"].pop_numbers
-        function_ids = self._tables["function"].pop_numbers("id")
-        return Lines(
-            function=ids.rows_of(pop("function_id"), function_ids, "function"),
-            line=_signed(pop("line")),
-            column=_signed(pop("column")),
-        )
-
-    def _functions(self) -> Functions:
-        pop = self._tables["function"].pop_numbers
-        return Functions(
-            name=self._string_rows(pop("name")),
-            system_name=self._string_rows(pop("system_name")),
-            filename=self._string_rows(pop("filename")),
-            start_line=_signed(pop("start_line")),
-        )
+    def _functions(self, table: Array) -> Functions:
+        name, system_name, filename = self._string_rows(table[1:4])
+        return Functions(name, system_name, filename, _signed(table[4]).copy())
 
     def _value_type(self, message: Any) -> ValueType:
         return ValueType(self._text(message.type), self._text(message.unit))
@@ -179,6 +153,27 @@ class _Decoder:
     def _check_string(self, index: int) -> None:
         if not 0 <= index < len(self._strings):
             raise refusal("profile_bad_reference", "The profile refers to a string that it lacks.")
+
+
+def _joined(tables: Sequence[Array]) -> Array:
+    return tables[0] if len(tables) == 1 else np.concatenate(tables, axis=-1)
+
+
+def _locations(tables: Tables) -> Locations:
+    _, mapping_ids, addresses = tables.locations
+    return Locations(
+        mapping=ids.mapping_rows_of(mapping_ids, tables.mappings[0]),
+        address=addresses.copy(),  # a view would keep the whole table alive
+        lines=Ragged.from_lengths(
+            np.arange(tables.lines.shape[1], dtype=np.int32), tables.line_counts
+        ),
+        is_folded=tables.is_folded,
+    )
+
+
+def _lines(tables: Tables) -> Lines:
+    function = ids.rows_of(tables.lines[0], tables.functions[0], "function")
+    return Lines(function, *_signed(tables.lines[1:]).copy())
 
 
 def _signed(numbers: Array) -> Array:

@@ -1,6 +1,6 @@
 """Finds the rows of a table that are equal."""
 
-import secrets
+import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,17 +19,24 @@ def first_copies(columns: Sequence[Column]) -> Array | None:
     if len(columns[0]) < 2:
         return None
     while True:
-        first = _first_with_same_hash(_hash_rows(columns))
-        if first is None:
+        hashes = _hash_rows(columns)
+        if all_differ(hashes):
             return None
+        first = _first_with_same_hash(hashes)
         copies = (first != np.arange(len(first))).nonzero()[0]
         originals = first[copies]
         if all(_equal(column[copies], column[originals]) for column in columns):
             return first
 
 
+def all_differ(numbers: Array) -> bool:
+    ordered = numbers.copy()
+    ordered.sort()  # several times quicker than argsort
+    return not np.count_nonzero(ordered[1:] == ordered[:-1])
+
+
 def _random_weights(count: int) -> Array:
-    return np.frombuffer(secrets.token_bytes(8 * count), np.uint64)
+    return np.frombuffer(os.urandom(8 * count), np.uint64)
 
 
 def _hash_rows(columns: Sequence[Column]) -> Array:
@@ -56,16 +63,12 @@ def _add_list_hashes(hashes: Array, lists: Ragged) -> None:
         hashes[rows] += totals[1:] - totals[:-1]
 
 
-def _first_with_same_hash(hashes: Array) -> Array | None:
-    ordered = np.sort(hashes)  # several times quicker than argsort, and most often enough
-    differs = ordered[1:] != ordered[:-1]
-    if np.count_nonzero(differs) == len(differs):
-        return None
-    is_new = np.concatenate(([True], differs))
-    starts = is_new.nonzero()[0]
+def _first_with_same_hash(hashes: Array) -> Array:
     order = hashes.argsort()
+    ordered = hashes.take(order)
+    is_new = np.concatenate(([True], ordered[1:] != ordered[:-1]))
     first = np.empty(len(hashes), np.int32)
-    first[order] = np.minimum.reduceat(order, starts)[is_new.cumsum() - 1]
+    first[order] = np.minimum.reduceat(order, is_new.nonzero()[0]).take(is_new.cumsum() - 1)
     return first
 
 

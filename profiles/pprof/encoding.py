@@ -6,12 +6,28 @@ from itertools import compress, count
 import numpy as np
 
 from profiles.pprof import compression, limits, schema, wire
-from profiles.pprof.model import Functions, Labels, Lines, Mappings, Profile, ValueType
-from profiles.pprof.ragged import Array, Ragged, row_blocks
+from profiles.pprof.model import Functions, Mappings, Profile, ValueType
+from profiles.pprof.ragged import Array, Ragged, row_blocks, running_total
 from profiles.pprof.schema import number_of
 
-_SAMPLE = schema.TABLES["sample"]
-_LOCATION = schema.TABLES["location"]
+
+def _entry(field: str, message: str = "Profile") -> wire.Column:
+    return wire.Column(wire.tag(number_of(field, message), wire.DELIMITED), is_optional=False)
+
+
+def _numbers(*numbers: int) -> tuple[wire.Column, ...]:
+    return tuple(wire.Column(wire.tag(number), is_optional=True) for number in numbers)
+
+
+_SAMPLE = _entry("sample")
+_VALUES = _entry("value", "Sample")
+_VALUE = wire.Column(None, is_optional=False)
+_STACK = _entry("location_id", "Sample")._replace(is_optional=True)
+_LABEL = (_entry("label", "Sample"), *_numbers(1, 2, 3, 4))
+_MAPPING = (_entry("mapping"), *_numbers(*range(1, 11)))
+_FUNCTION = (_entry("function"), *_numbers(1, 2, 3, 4, 5))
+_LOCATION_OR_LINE = (_entry("location"), *_numbers(1, 2, 3, number_of("is_folded", "Location")))
+_HEAD_BYTES = 2  # of a line or a label: its tag, and a length that is always below 128
 
 
 def encode(profile: Profile) -> bytes:
@@ -34,15 +50,15 @@ def _chunks(profile: Profile) -> Iterator[bytes | memoryview]:
     yield header
     for table in (
         _samples(profile),
-        _flat_table("mapping", profile.mappings),
+        _table_with_ids(_MAPPING, profile.mappings),
         _locations(profile),
-        _flat_table("function", profile.functions),
+        _table_with_ids(_FUNCTION, profile.functions),
     ):
         for block in table:
-            yield block.items.data
+            yield block.data
     strings = profile.strings + header_strings
     for rows in row_blocks(len(strings)):
-        yield schema.MESSAGES["Profile"](string_table=strings[rows]).SerializeToString()
+        yield schema.MESSAGES["Rest"](string_table=strings[rows]).SerializeToString()
 
 
 def _header(profile: Profile) -> tuple[bytes, list[bytes]]:
@@ -73,60 +89,88 @@ def _header(profile: Profile) -> tuple[bytes, list[bytes]]:
         "comment": [index[comment] for comment in profile.comments],
         **{name: index[text] for name, text in texts.items()},
     }
-    header = schema.MESSAGES["Profile"](**{name: value for name, value in fields.items() if value})
+    header = schema.MESSAGES["Rest"](**{name: value for name, value in fields.items() if value})
     return header.SerializeToString(), added
 
 
-def _samples(profile: Profile) -> Iterator[Ragged]:
+def _samples(profile: Profile) -> Iterator[Array]:
+    """Stacks and labels vary in length, so they are written apart and then slotted in."""
     samples = profile.samples
-    for rows, stack in samples.stack.blocks():
-        location_ids = wire.ids(stack)
-        yield wire.messages(
-            number_of("sample"),
-            {wire.tag(number_of("location_id", _SAMPLE), wire.DELIMITED): location_ids.lengths},
-            location_ids,
-            wire.packed_numbers(number_of("value", _SAMPLE), samples.values[rows]),
-            *_nested(number_of("label", _SAMPLE), samples.labels[rows], profile.labels),
+    columns = (_SAMPLE, _STACK, _VALUES, *[_VALUE] * samples.values.shape[1])
+    ids = wire.Ids(len(profile.locations.address))
+    label_table = _labels(profile) if len(samples.labels.items) else None
+    for rows, lists in samples.stack.blocks():
+        stacks = ids.of(lists)
+        labels = _joined(label_table, samples.labels[rows]) if label_table else None
+
+        numbers = np.empty((len(columns), len(lists)), np.int64)
+        length, stack_length, values_length = numbers[:3]
+        numbers[3:] = samples.values[rows].T
+        stack_length[:] = stacks.lengths
+        wire.varint_sizes(numbers[3:]).sum(axis=0, out=values_length)
+        before_stack, after_stack = wire.field_sizes(numbers[1:3])
+        after_stack += values_length
+        length[:] = before_stack + stack_length + after_stack + (labels.lengths if labels else 0)
+        before_stack += wire.field_sizes(length)
+
+        yield wire.slot_in(
+            wire.write(columns, numbers),
+            [(before_stack, stacks), (after_stack, labels)],
         )
 
 
-def _locations(profile: Profile) -> Iterator[Ragged]:
-    locations = profile.locations
-    ids = _ids(len(locations.address))
-    all_lines = profile.lines._replace(function=profile.lines.function + 1)
+def _joined(table: Ragged, lists: Ragged) -> Ragged:
+    """Given the bytes of each row of a table, the bytes of each list of its rows."""
+    each = table[lists.items]
+    return Ragged(each.items, each.bounds.take(lists.bounds))
+
+
+def _labels(profile: Profile) -> Ragged:
+    """The bytes of each row of the table."""
+    blocks = []
+    for rows in row_blocks(len(profile.labels.key)):
+        numbers = _after_their_length([column[rows] for column in profile.labels])
+        blocks.append(Ragged.from_lengths(wire.write(_LABEL, numbers), numbers[0] + _HEAD_BYTES))
+    return Ragged.concatenate(blocks)
+
+
+def _locations(profile: Profile) -> Iterator[Array]:
+    """Lines have the same tags as locations, so one table holds both, each line in its place."""
+    locations, lines = profile.locations, profile.lines
+    first_id = 1
     for rows, lists in locations.lines.blocks():
-        columns = {
-            "id": ids[rows],
-            "mapping_id": locations.mapping[rows] + 1,
-            "address": locations.address[rows],
-            "is_folded": locations.is_folded[rows],
-        }
-        fields = {wire.tag(number_of(name, _LOCATION)): column for name, column in columns.items()}
-        lines = _nested(number_of("line", _LOCATION), lists, all_lines)
-        yield wire.messages(number_of("location"), fields, *lines)
+        bounds = lists.bounds + np.arange(len(lists.bounds))
+        own = bounds[:-1]
+        is_line = np.ones(bounds[-1], bool)
+        is_line[own] = False
+        theirs = is_line.nonzero()[0]
+
+        numbers = np.zeros((len(_LOCATION_OR_LINE), len(is_line)), np.int64)
+        length, first, second, third, is_folded = numbers
+        first[own] = np.arange(first_id, first_id := first_id + len(own))
+        second[own] = locations.mapping[rows] + 1
+        third[own] = locations.address[rows].view(np.int64)
+        is_folded[own] = locations.is_folded[rows]
+        first[theirs] = lines.function.take(lists.items) + 1
+        second[theirs] = lines.line.take(lists.items)
+        third[theirs] = lines.column.take(lists.items)
+
+        wire.field_sizes(numbers[1:]).sum(axis=0, out=length)
+        totals = running_total(length + _HEAD_BYTES).take(bounds)
+        length[own] = totals[1:] - totals[:-1] - _HEAD_BYTES
+        yield wire.write(_LOCATION_OR_LINE, numbers)
 
 
-def _nested(number: int, lists: Ragged, table: Labels | Lines) -> list[Ragged]:
-    """The bytes of each list of messages; nothing if all lists are empty."""
-    blocks = [
-        _flat_messages(number, [column.take(rows) for column in table])
-        for rows in (lists.items[block] for block in row_blocks(len(lists.items)))
-    ]
-    return [wire.joined_by_list(Ragged.concatenate(blocks), lists)] if blocks else []
-
-
-def _flat_table(name: str, table: Mappings | Functions) -> Iterator[Ragged]:
-    ids = _ids(len(table.filename))
-    for rows in row_blocks(len(ids)):
-        yield _flat_messages(number_of(name), [column[rows] for column in (ids, *table)])
-
-
-def _flat_messages(number: int, columns: list[Array]) -> Ragged:
+def _table_with_ids(
+    columns: tuple[wire.Column, ...], table: Mappings | Functions
+) -> Iterator[Array]:
     """The model keeps columns in the order of their field numbers."""
-    return wire.messages(
-        number, {wire.tag(field): column for field, column in enumerate(columns, 1)}
-    )
+    ids = np.arange(1, len(table.filename) + 1)
+    for rows in row_blocks(len(ids)):
+        yield wire.write(columns, _after_their_length([column[rows] for column in (ids, *table)]))
 
 
-def _ids(rows: int) -> Array:
-    return np.arange(1, rows + 1, dtype=np.int32)
+def _after_their_length(fields: list[Array]) -> Array:
+    numbers = np.array([fields[0], *fields], np.int64)
+    wire.field_sizes(numbers[1:]).sum(axis=0, out=numbers[0])
+    return numbers

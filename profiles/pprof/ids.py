@@ -14,9 +14,12 @@ def rows_of(references: Array, ids: Array, kind: str) -> Array:
 
     The format reserves id 0, but profilers use it. It serves if only one row has it.
     """
-    if not np.count_nonzero(ids) and np.count_nonzero(references) == len(references):
-        # .NET profilers have left out every id, and meant the position.
-        ids = np.arange(1, len(ids) + 1, dtype=np.uint64)
+    # .NET profilers have left out every id, and meant the position.
+    if _count_from_one(ids) or (not ids.any() and references.all()):
+        rows = _by_position(references, len(ids), kind)
+        if rows.min(initial=0) < 0:
+            raise _dangling(kind)
+        return rows
     if len(ids) - np.count_nonzero(ids) > 1 and np.count_nonzero(references) < len(references):
         raise refusal("profile_repeated_id", f"Several {kind}s have the id 0, which is in use.")
     return _look_up(references, ids, kind)
@@ -24,11 +27,26 @@ def rows_of(references: Array, ids: Array, kind: str) -> Array:
 
 def mapping_rows_of(references: Array, ids: Array) -> Array:
     """The same for mappings, where a reference of 0 means that there is none."""
+    if _count_from_one(ids):
+        return _by_position(references, len(ids), "mapping")
     mapped = references != 0
     if np.count_nonzero(ids) < len(ids) and not mapped.all():
         raise refusal("profile_bad_reference", "A mapping has the id 0, which means no mapping.")
     rows = np.full(len(references), NO_MAPPING, np.int32)
     rows[mapped] = _look_up(references[mapped], ids, "mapping")
+    return rows
+
+
+def _count_from_one(ids: Array) -> bool:
+    return ids.tobytes() == np.arange(1, len(ids) + 1, dtype=ids.dtype).tobytes()
+
+
+def _by_position(references: Array, count: int, kind: str) -> Array:
+    """A reference of 0 becomes -1."""
+    if int(references.max(initial=0)) > count:
+        raise _dangling(kind)
+    rows = references.astype(np.int32)
+    rows -= 1
     return rows
 
 

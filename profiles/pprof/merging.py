@@ -71,7 +71,12 @@ def _sum_of(batch: list[Profile]) -> Profile:
 
 
 def _joined_tables(batch: Sequence[Profile]) -> dict[str, Any]:
-    targets = {column: table for table, columns in REFERENCES.items() for column in columns}
+    targets = {
+        (referrer, name): table
+        for table, referrers in REFERENCES.items()
+        for referrer, names in referrers.items()
+        for name in names
+    }
     tables: dict[str, Any] = {"strings": list(chain.from_iterable(p.strings for p in batch))}
     for name in ("samples", "labels", "mappings", "locations", "lines", "functions"):
         parts = [getattr(profile, name) for profile in batch]

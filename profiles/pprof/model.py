@@ -66,21 +66,16 @@ class Functions(NamedTuple):
 
 # For each table, the columns that refer to it. A table comes before those that refer to it.
 REFERENCES = {
-    "strings": [
-        ("labels", "key"),
-        ("labels", "text"),
-        ("labels", "unit"),
-        ("mappings", "filename"),
-        ("mappings", "build_id"),
-        ("functions", "name"),
-        ("functions", "system_name"),
-        ("functions", "filename"),
-    ],
-    "labels": [("samples", "labels")],
-    "mappings": [("locations", "mapping")],
-    "functions": [("lines", "function")],
-    "lines": [("locations", "lines")],
-    "locations": [("samples", "stack")],
+    "strings": {
+        "labels": ["key", "text", "unit"],
+        "mappings": ["filename", "build_id"],
+        "functions": ["name", "system_name", "filename"],
+    },
+    "labels": {"samples": ["labels"]},
+    "mappings": {"locations": ["mapping"]},
+    "functions": {"lines": ["function"]},
+    "lines": {"locations": ["lines"]},
+    "locations": {"samples": ["stack"]},
 }
 
 

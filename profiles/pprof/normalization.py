@@ -10,11 +10,14 @@ from profiles.pprof.arithmetic import column_totals, require_int64
 from profiles.pprof.compaction import compact
 from profiles.pprof.decoding import decode
 from profiles.pprof.encoding import encode
-from profiles.pprof.model import Profile
+from profiles.pprof.model import Profile, Samples
 from profiles.pprof.ragged import Array, Ragged
 from profiles.pprof.refusals import refusal
 
 COMMENT_PREFIX = "#profsync "
+
+_FRAMES_IN_GZIPS_WINDOW = 16_000
+_FRAMES_COMPARED = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +55,7 @@ def normalize_decoded(profile: Profile, provenance: Provenance | None = None) ->
     if provenance:
         _stamp(profile, provenance)
     compact(profile)
+    _group_similar_samples(profile)
     if column_totals(profile.samples.values) != totals:
         raise refusal("profile_totals_changed", "Normalizing would change the profile's totals.")
     return Normalized(
@@ -80,6 +84,20 @@ def _stamp(profile: Profile, provenance: Provenance) -> None:
         ),
         ours,
     ]
+
+
+def _group_similar_samples(profile: Profile) -> None:
+    """Stacks that begin alike mostly go on alike, and gzip finds a repeat only if it is near."""
+    stack, values, labels = profile.samples
+    if len(stack.items) < _FRAMES_IN_GZIPS_WINDOW:
+        return
+    starts, lengths = stack.bounds[:-1], stack.lengths
+    key = np.zeros(len(stack), np.int64)
+    for depth in range(_FRAMES_COMPARED):
+        key <<= 64 // _FRAMES_COMPARED
+        key += stack.items.take(starts + depth, mode="clip") * (lengths > depth)
+    order = key.argsort(kind="stable")
+    profile.samples = Samples(stack[order], values.take(order, axis=0), labels[order])
 
 
 def column_names(profile: Profile) -> list[str]:

@@ -16,11 +16,12 @@ PIECE_BYTES = limits.ENTRY.most
 _FIXED_SIZES = {1: 8, 5: 4}
 _TABLE_TAGS = {
     tag(schema.number_of(name), DELIMITED)
-    for name, shape in schema.PROFILE.items()
-    if shape is schema.Shape.ENTRIES
+    for name in ("sample", "mapping", "location", "function", "string_table")
 }
 # Other long fields, strings and unknown ones, take no more room when parsed than they do as sent.
-_EXPANDING_FIELDS = {schema.number_of(name) for name in schema.PROFILE if name != "string_table"}
+_EXPANDING_FIELDS = {
+    schema.number_of(name) for name in schema.FIELDS["Profile"] if name != "string_table"
+}
 
 
 def split(data: bytes) -> Iterator[memoryview]:

@@ -1,6 +1,6 @@
 """A column whose rows are lists of any length, such as stacks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +13,27 @@ _BLOCK_ROWS = 1 << 13
 _BLOCK_ITEMS = 1 << 17
 
 
+# glibc gives each large array fresh pages, which cost more than the work done on them, unless it
+# has seen a larger one freed. From here on, the temporaries reuse the same memory.
+np.empty(16 << 20, np.uint8)
+
+
 def row_blocks(rows: int) -> list[slice]:
     return [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
+
+
+def index_blocks(rows: Array) -> Iterable[Array]:
+    """Row numbers in the one type that numpy indexes with at full speed."""
+    if len(rows) <= _BLOCK_ITEMS:
+        return [rows.astype(np.intp)]
+    starts = range(0, len(rows), _BLOCK_ITEMS)
+    return (rows[start : start + _BLOCK_ITEMS].astype(np.intp) for start in starts)
+
+
+def look_up(table: Array, rows: Array) -> Array:
+    """`take` is the quicker, but copies the row numbers at twice their size."""
+    found: Array = table.take(rows) if len(rows) <= 8 * _BLOCK_ITEMS else table[rows]
+    return found
 
 
 def running_total(amounts: Array) -> Array:
@@ -53,8 +72,8 @@ class Ragged:
             start, stop, _ = rows.indices(len(self))
             bounds = self.bounds[start : stop + 1]
             return Ragged(self.items[bounds[0] : bounds[-1]], bounds - bounds[0])
-        starts = self.bounds[rows]
-        bounds = running_total(self.bounds[rows + 1] - starts)
+        starts = self.bounds.take(rows)
+        bounds = running_total(self.bounds[1:].take(rows) - starts)
         taken = Ragged(np.empty(bounds[-1], self.items.dtype), bounds)
         for block_rows, block in taken.blocks():
             block.items[:] = self.items.take(block.positions(starts[block_rows]))

@@ -1,96 +1,101 @@
-"""The fields of profile.proto, and protobuf classes that read them our way."""
+"""The fields of profile.proto, and protobuf classes that each read one part of it."""
 
-from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 from profiles.pprof.refusals import malformed
 
-_Field = descriptor_pb2.FieldDescriptorProto
-
-
-class Shape(Enum):
-    NUMBER = auto()
-    NUMBERS = auto()
-    ENTRIES = auto()  # messages or strings, left as bytes
-    VALUE_TYPE = auto()
-    VALUE_TYPES = auto()
-
-
-def _numbers(*names: str) -> dict[str, Shape]:
-    return dict.fromkeys(names, Shape.NUMBER)
-
-
 # In every message, the fields are numbered from 1 in the order given.
-_VALUE_TYPE = _numbers("type", "unit")
-PROFILE = {
-    "sample_type": Shape.VALUE_TYPES,
-    **dict.fromkeys(["sample", "mapping", "location", "function", "string_table"], Shape.ENTRIES),
-    **_numbers("drop_frames", "keep_frames", "time_nanos", "duration_nanos"),
-    "period_type": Shape.VALUE_TYPE,
-    "period": Shape.NUMBER,
-    "comment": Shape.NUMBERS,
-    **_numbers("default_sample_type", "doc_url"),
+FIELDS = {
+    "Profile": (
+        *("sample_type", "sample", "mapping", "location", "function", "string_table"),
+        *("drop_frames", "keep_frames", "time_nanos", "duration_nanos", "period_type", "period"),
+        *("comment", "default_sample_type", "doc_url"),
+    ),
+    "ValueType": ("type", "unit"),
+    "Sample": ("location_id", "value", "label"),
+    "Label": ("key", "str", "num", "num_unit"),
+    "Mapping": (
+        *("id", "memory_start", "memory_limit", "file_offset", "filename", "build_id"),
+        *("has_functions", "has_filenames", "has_line_numbers", "has_inline_frames"),
+    ),
+    "Location": ("id", "mapping_id", "address", "line", "is_folded"),
+    "Line": ("function_id", "line", "column"),
+    "Function": ("id", "name", "system_name", "filename", "start_line"),
 }
-# By the name of the field that holds them.
-TABLES = {
-    "sample": {"location_id": Shape.NUMBERS, "value": Shape.NUMBERS, "label": Shape.ENTRIES},
-    "label": _numbers("key", "str", "num", "num_unit"),
-    "mapping": {
-        **_numbers("id", "memory_start", "memory_limit", "file_offset", "filename", "build_id"),
-        **_numbers("has_functions", "has_filenames", "has_line_numbers", "has_inline_frames"),
-    },
-    "location": {
-        **_numbers("id", "mapping_id", "address"),
-        "line": Shape.ENTRIES,
-        "is_folded": Shape.NUMBER,
-    },
-    "line": _numbers("function_id", "line", "column"),
-    "function": _numbers("id", "name", "system_name", "filename", "start_line"),
+
+
+def number_of(field: str, message: str = "Profile") -> int:
+    return FIELDS[message].index(field) + 1
+
+
+class _Field(NamedTuple):
+    number: int
+    type: str  # a message's name if it is capitalized, or else one of protobuf's own
+
+
+def _fields(message: str, others: str | None, **types: str) -> dict[str, _Field]:
+    """The named fields have the given types, and the rest the type `others` or no place at all."""
+    return {
+        name: _Field(number, kind)
+        for number, name in enumerate(FIELDS[message], 1)
+        if (kind := types.get(name, others))
+    }
+
+
+_DECLARED = {
+    **{name: _fields(name, "uint64") for name in ("Label", "Mapping", "Line", "Function")},
+    "Location": _fields("Location", "uint64", line="repeated Line"),
+    "ValueType": _fields("ValueType", "int64"),
+    # For tables.py
+    "Tables": _fields(
+        "Profile",
+        None,
+        mapping="repeated Mapping",
+        location="repeated Location",
+        function="repeated Function",
+    ),
+    "Labels": _fields("Sample", None, label="repeated Label"),
+    "Bytes": {"content": _Field(1, "bytes")},
+    "Varints": {"content": _Field(1, "repeated uint64")},
+    # All that `Tables` leaves. Strings are bytes, as real ones are not always UTF-8.
+    "Rest": _fields(
+        "Profile",
+        "int64",
+        **dict.fromkeys(["mapping", "location", "function"], ""),
+        **dict.fromkeys(["sample", "string_table"], "repeated bytes"),
+        sample_type="repeated ValueType",
+        period_type="ValueType",
+        comment="repeated int64",
+    ),
+    # For samples.py. The seal's number is far from any that pprof will use.
+    "Samples": _fields("Sample", "repeated uint64", label="repeated bytes")
+    | {"seal": _Field(2047, "repeated fixed64")},
 }
-_SEAL_NUMBER = 2047  # far from any that pprof will use
 
 
-def number_of(field: str, message: dict[str, Shape] = PROFILE) -> int:
-    return list(message).index(field) + 1
-
-
-def _declare() -> descriptor_pb2.FileDescriptorProto:
+def _descriptor() -> descriptor_pb2.FileDescriptorProto:
     # Unlike proto3, proto2 tells a zero from an absent field, so a merge lets the last one win.
     file = descriptor_pb2.FileDescriptorProto(name="pprof.proto", syntax="proto2")
-
-    for name, fields in {"ValueType": _VALUE_TYPE, "Profile": PROFILE}.items():
+    for name, fields in _DECLARED.items():
         message = file.message_type.add(name=name)
-        for number, (field_name, shape) in enumerate(fields.items(), 1):
+        for field_name, (number, declared) in fields.items():
+            kind = declared.removeprefix("repeated ")
             field = message.field.add(name=field_name, number=number)
-            single = shape in (Shape.NUMBER, Shape.VALUE_TYPE)
-            field.label = _Field.LABEL_OPTIONAL if single else _Field.LABEL_REPEATED
-            if shape in (Shape.VALUE_TYPE, Shape.VALUE_TYPES):
-                field.type, field.type_name = _Field.TYPE_MESSAGE, ".ValueType"
+            field.label = field.LABEL_OPTIONAL if kind == declared else field.LABEL_REPEATED
+            if kind in _DECLARED:
+                field.type, field.type_name = field.TYPE_MESSAGE, f".{kind}"
             else:
-                field.type = _Field.TYPE_BYTES if shape is Shape.ENTRIES else _Field.TYPE_INT64
-
-    # A table is read as one message in which every field is repeated: see columns.py.
-    for name, fields in TABLES.items():
-        message = file.message_type.add(name=name)
-        for number, (field_name, shape) in enumerate(fields.items(), 1):
-            field = message.field.add(name=field_name, number=number, label=_Field.LABEL_REPEATED)
-            if shape is Shape.ENTRIES:
-                field.type = _Field.TYPE_BYTES
-            else:
-                field.type, field.options.packed = _Field.TYPE_UINT64, True
-        message.field.add(
-            name="seal", number=_SEAL_NUMBER, label=_Field.LABEL_REPEATED, type=_Field.TYPE_FIXED64
-        )
+                field.type = field.Type.Value(f"TYPE_{kind.upper()}")
     return file
 
 
 MESSAGES: dict[str, Any] = {
     name.removeprefix("."): message
     for name, message in message_factory.GetMessages(
-        [_declare()], descriptor_pool.DescriptorPool()
+        [_descriptor()], descriptor_pool.DescriptorPool()
     ).items()
 }
 

@@ -1,20 +1,25 @@
-"""Writes protobuf's wire format for many messages at once, as a `Ragged` of bytes with a row each.
+"""Writes protobuf's wire format for many messages at once.
 
 Every number in a column is cut into as many groups of seven bits as the largest needs. That makes
 a rectangle of bytes, with a line for each place in the message, and numpy is quick at rectangles.
 The groups that a number does not need are zero, and are dropped as the rectangle is read out.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from profiles.pprof.ragged import Array, Ragged
+from profiles.pprof.ragged import Array, Ragged, row_blocks
 
 VARINT, DELIMITED = 0, 2
+MORE_FOLLOWS = np.uint8(0x80)
 
-_SHIFTS = np.arange(0, 64, 7, dtype=np.uint8)[:, None]
-_MORE_FOLLOWS = np.uint8(0x80)
+# A number takes one byte for each of these that it reaches.
+_VARINT_STEPS = np.array([0, *(1 << bits for bits in range(7, 64, 7))], np.uint64)
+_FIELD_STEPS = np.array([1, 1, *_VARINT_STEPS[1:].tolist()], np.uint64)
+_ID_SHIFTS = np.arange(0, 28, 7, dtype=np.uint32)[:, None]
 
 
 def tag(number: int, wire_type: int = VARINT) -> int:
@@ -22,105 +27,119 @@ def tag(number: int, wire_type: int = VARINT) -> int:
     return number << 3 | wire_type
 
 
-def messages(number: int, fields: Mapping[int, Array], *tails: Ragged) -> Ragged:
-    """Messages as field `number` of another: the `fields`, by tag, then the bytes of the tails.
-
-    A field that is zero has its default, and is left out.
-    """
-    numbers = np.array(list(fields.values()), np.uint64)
-    groups, starts = _cut_columns(numbers, lead=1)
-    groups[starts] = (numbers != 0).view(np.uint8) * np.array(list(fields), np.uint8)[:, None]
-    return _delimited(number, groups, [], tails)
+class Column(NamedTuple):
+    tag: int | None
+    is_optional: bool  # a zero is left out, and so is its tag
 
 
-def packed_numbers(number: int, columns: Array) -> Ragged:
-    """A packed field for each row of `columns`."""
-    groups, starts = _cut_columns(columns.T.view(np.uint64), lead=0)
-    return _delimited(number, groups, starts, [])
+def varint_sizes(numbers: Array) -> Array:
+    return _VARINT_STEPS.searchsorted(numbers.view(np.uint64), "right")
 
 
-def ids(rows: Ragged) -> Ragged:
-    """The contents of a packed field for each list of rows. An id is its row plus one."""
-    groups = _cut((rows.items + 1).view(np.uint32))
-    return joined_by_list(Ragged.from_lengths(_read_out(groups), _sizes(groups)), rows)
+def field_sizes(numbers: Array) -> Array:
+    """With the tag, in an optional column."""
+    return _FIELD_STEPS.searchsorted(numbers.view(np.uint64), "right")
 
 
-def joined_by_list(encoded: Ragged, lists: Ragged) -> Ragged:
-    """Given the bytes of each item in `lists`, the bytes of each list."""
-    return Ragged(encoded.items, encoded.bounds.take(lists.bounds))
+def write(columns: tuple[Column, ...], numbers: Array) -> Array:
+    """The bytes of the first number of each column, then of the second of each, and so on."""
+    numbers = numbers.view(np.uint64)
+    blocks = [_write_block(columns, numbers[:, rows]) for rows in row_blocks(numbers.shape[1])]
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
-def _delimited(number: int, body: Array, kept: list[int], tails: Sequence[Ragged]) -> Ragged:
-    """Put a tag and a length before the body and tails."""
-    body_sizes = _sizes(body, kept)
-    length = _cut(sum((tail.lengths for tail in tails), body_sizes))
-    head = np.empty((1 + len(length) + len(body), len(body_sizes)), np.uint8)
-    head[0] = tag(number, DELIMITED)
-    head[1 : 1 + len(length)] = length
-    head[1 + len(length) :] = body
-    heads = Ragged.from_lengths(
-        _read_out(head, [1, *(1 + len(length) + place for place in kept)]),
-        body_sizes + (2 if len(length) == 1 else 1 + _sizes(length, [0])),
-    )
-    return _interleave([heads, *tails]) if tails else heads
+class Ids:
+    """Writes stacks. Each id is encoded once, into a word that its uses then copy."""
+
+    def __init__(self, count: int) -> None:
+        self._word_bytes = 1 if count < 1 << 7 else 2 if count < 1 << 14 else 4
+        shifted = np.arange(1, count + 1, dtype=np.uint32) >> _ID_SHIFTS[: self._word_bytes]
+        self._words = _lowest_groups(shifted).T.ravel().view(f"u{self._word_bytes}")
+
+    def of(self, rows: Ragged) -> Ragged:
+        """The contents of a packed field for each list of rows. An id is its row plus one."""
+        padded = self._words.take(rows.items).view(np.uint8)
+        if self._word_bytes == 1:
+            return rows.with_items(padded)
+        needed = (padded != 0).nonzero()[0]
+        return Ragged(padded.take(needed), needed.searchsorted(rows.bounds * self._word_bytes))
 
 
-def _width(largest: int) -> int:
-    return (largest.bit_length() + 6) // 7 or 1
+def slot_in(frame: Array, gaps: Sequence[tuple[Array, Ragged | None]]) -> Array:
+    """Each message is, for each gap, so many bytes of the frame and then its row of the filling."""
+    parts, sources, lengths = [frame], [], []
+    for frame_bytes, filling in gaps:
+        sources.append(0)
+        lengths.append(frame_bytes)
+        if filling:
+            sources.append(len(parts))
+            lengths.append(filling.lengths)
+            parts.append(filling.items)
+    # Mark each byte with the part that it comes from, then pour each part into its places.
+    marks = np.frombuffer(bytes(sources) * len(lengths[0]), np.uint8)
+    marks = marks.repeat(np.array(lengths).T.ravel())
+    joined = np.empty_like(marks)
+    for source, part in enumerate(parts):
+        joined[marks == source] = part
+    return joined
 
 
-def _cut(numbers: Array) -> Array:
-    return _lowest_groups(numbers >> _SHIFTS[: _width(int(numbers.max(initial=0)))])
+class _Layout(NamedTuple):
+    """For each place in the rectangle, the column that fills it and how far that is shifted."""
+
+    sources: Array
+    shifts: Array
+    tag_places: Array
+    tags: Array
+    required: list[tuple[int, int | None]]  # where such a column's number begins, and its tag
 
 
-def _cut_columns(numbers: Array, lead: int) -> tuple[Array, list[int]]:
-    """Cut each of `numbers`, after `lead` spare places. Also gives the place where each starts."""
-    starts: list[int] = []
-    sources: list[int] = []
-    shifts: list[int] = []
-    for source, largest in enumerate(numbers.max(axis=1).tolist()):
-        width = _width(largest)
-        starts.append(len(sources))
-        sources += [source] * (lead + width)
-        shifts += [*[0] * lead, *range(0, 7 * width, 7)]
-    shifted = numbers.take(sources, axis=0)
-    shifted >>= np.array(shifts, np.uint64)[:, None]
-    return _lowest_groups(shifted), starts
+def _write_block(columns: tuple[Column, ...], numbers: Array) -> Array:
+    bits = tuple(map(int.bit_length, numbers.max(axis=1).tolist()))
+    layout = _layout(columns, tuple((each + 6) // 7 for each in bits))
+    shifted = numbers.take(layout.sources, axis=0)
+    shifted >>= layout.shifts
+    rectangle = _lowest_groups(shifted)
+    is_present = rectangle.take(layout.tag_places, axis=0) != 0
+    rectangle[layout.tag_places] = is_present.view(np.uint8) * layout.tags
 
-
-def _lowest_groups(numbers: Array) -> Array:
-    groups = numbers.astype(np.uint8)
-    groups |= (numbers > 0x7F).view(np.uint8) * _MORE_FOLLOWS
-    return groups
-
-
-def _sizes(rectangle: Array, kept: Sequence[int] = ()) -> Array:
-    """How many bytes `_read_out` gives for each message."""
-    needed = rectangle != 0
-    for place in kept:
-        needed[place] = True
-    sizes: Array = np.add.reduce(needed.view(np.uint8), axis=0, dtype=np.uint16)
-    return sizes
-
-
-def _read_out(rectangle: Array, kept: Sequence[int] = ()) -> Array:
-    """The bytes, message by message. At the `kept` places a zero is a number, not padding."""
+    for place, tag in layout.required:
+        if tag:
+            rectangle[place - 1] = tag
     padded = rectangle.T.ravel()
     needed = padded != 0
-    for place in kept:
+    for place, _ in layout.required:
         needed[place :: len(rectangle)] = True
     return padded.compress(needed)
 
 
-def _interleave(parts: Sequence[Ragged]) -> Ragged:
-    """Mark each byte with the part that it comes from, then pour each part into its places."""
-    lengths = np.empty((len(parts[0]), len(parts)), np.int64)
-    sources = np.empty(lengths.shape, np.uint8)
-    for source, part in enumerate(parts):
-        lengths[:, source] = part.lengths
-        sources[:, source] = source
-    source_of_byte = sources.repeat(lengths.ravel())
-    joined = np.empty_like(source_of_byte)
-    for source, part in enumerate(parts):
-        joined[source_of_byte == source] = part.items
-    return Ragged(joined, sum((part.bounds for part in parts[1:]), parts[0].bounds))
+@lru_cache(maxsize=256)
+def _layout(columns: tuple[Column, ...], widths: tuple[int, ...]) -> _Layout:
+    places: list[tuple[int, int]] = []
+    optional_tags: dict[int, int] = {}
+    required = []
+    for source, ((tag, is_optional), width) in enumerate(zip(columns, widths, strict=True)):
+        if is_optional and not width:
+            continue
+        if tag:
+            if is_optional:
+                optional_tags[len(places)] = tag
+            places.append((source, 0))
+        if not is_optional:
+            required.append((len(places), tag))
+        places += [(source, 7 * group) for group in range(width or 1)]
+    sources, shifts = np.array(places).T
+    tags = np.array(list(optional_tags.values()), np.uint8)
+    return _Layout(
+        sources.copy(),
+        shifts.astype(np.uint64)[:, None],
+        np.array(list(optional_tags), np.intp),
+        tags[:, None],
+        required,
+    )
+
+
+def _lowest_groups(numbers: Array) -> Array:
+    groups = numbers.astype(np.uint8)
+    groups |= (numbers > 0x7F).view(np.uint8) * MORE_FOLLOWS
+    return groups

@@ -1,9 +1,10 @@
-"""Local files as a source. Each is read once first, for the row that a catalog would have."""
+"""Local files as a source. To list one is to decode it, for the row that a catalog would have."""
 
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import starmap
 from pathlib import Path
 
 from profiles import pprof
@@ -47,16 +48,22 @@ class LocalFiles:
     def has_file_in(self, folder: Path) -> bool:
         return Path(os.path.realpath(folder)) in {file.parent for file in self._files}
 
-    @cached_property
-    def _rows(self) -> list[Row]:
-        rows = []
+    def decoded(self, doing: str) -> Iterator[tuple[Path, bytes, pprof.Profile]]:
+        """Each profile with its file, in the order of the paths."""
         files = self._files.values()
-        for path, must_read in self._reporter.track(files, len(files), "Listing"):
+        for path, must_read in self._reporter.track(files, len(files), doing):
             try:
-                rows.append(_row_of(path))
+                data = _read(path)
+                profile = decode_named(str(path), data)
             except BadDataError:
                 if must_read:
                     raise
+            else:
+                yield path, data, profile
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        rows = starmap(_row_of, self.decoded("Listing"))
         return sorted(rows, key=lambda row: row.start_nanos or 0)
 
 
@@ -76,9 +83,7 @@ def _read(path: Path) -> bytes:
         raise ProfsyncError("file_error", cause, "Check its permissions.") from None
 
 
-def _row_of(path: Path) -> Row:
-    data = _read(path)
-    profile = decode_named(str(path), data)
+def _row_of(path: Path, data: bytes, profile: pprof.Profile) -> Row:
     metadata = pprof.metadata_of(profile)
     return Row(
         connection="",

@@ -85,8 +85,7 @@ class Selection:
 
     def merge(self) -> bytes | None:
         """One pprof file with the exact sums, or None if nothing matches."""
-        recordings = self._decode(self._of_one_type())
-        merged = pprof.merge(each.profile for each in recordings)
+        merged = pprof.merge(self._profiles_in_any_order())
         return pprof.encode(merged) if merged else None
 
     def pgo(self) -> bytes | None:
@@ -189,6 +188,20 @@ class Selection:
         rows = self._stored()
         _require_one_type(rows)
         return rows
+
+    def _profiles_in_any_order(self) -> Iterator[pprof.Profile]:
+        if self._picks or not isinstance(self._source, LocalFiles):
+            yield from (each.profile for each in self._decode(self._of_one_type()))
+            return
+        # Listing them first would decode every file twice.
+        types = set()
+        for _, _, profile in self._source.decoded("Reading"):
+            metadata = pprof.metadata_of(profile)
+            if all(selector.matches(metadata) for selector in self._selectors):
+                types.add(metadata.type)
+                if len(types - {""}) > 1:
+                    self._of_one_type()  # which refuses, with a count of each
+                yield profile
 
     def _read(self, rows: Sequence[Row]) -> Iterator[tuple[Row, bytes]]:
         return self._reporter.track(read_ahead(self._source, rows), len(rows), "Reading")

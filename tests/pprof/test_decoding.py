@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from profiles.pprof import columns, normalize, pieces
+from profiles.pprof import normalize, pieces, samples
 from tests.pprof.building import Builder, check, field, refusal, varint
 from tests.support import reference
 
@@ -87,18 +87,25 @@ def test_entry_cut_short_cannot_swallow_its_neighbour(tag):
         assert refusal(data).code == "profile_not_pprof"
 
 
-@pytest.mark.parametrize("table", ["sample", "location", "function"])
-def test_even_the_true_separator_is_not_misread(table):
-    number = {"sample": 2, "location": 4, "function": 5}[table]
-    data = Builder().data + field(number, columns._SEPARATORS[table])
-    assert refusal(data).code == "profile_not_pprof"
+def test_even_the_true_separator_or_a_part_of_it_is_not_misread():
+    for data in [
+        Builder().data + field(2, samples._SEPARATOR),
+        Builder().data + field(2, b"\x10\x07" + field(3, samples._SENTINEL_LABEL)),
+        Builder().sample(int(samples._SENTINEL)).data,
+    ]:
+        assert refusal(data).code == "profile_not_pprof"
 
 
-def test_even_the_true_sentinel_is_not_misread():
-    builder = Builder().sample(1)
-    builder.message.location[0].address = columns._SENTINEL
-    assert refusal(builder.data).code == "profile_not_pprof"
-    assert refusal(Builder().sample(columns._SENTINEL).data).code == "profile_not_pprof"
+def test_a_locations_fields_may_follow_its_lines_and_unknown_ones_may_look_like_lines():
+    line = field(4, b"\x08\x01\x10\x2a" + field(4, b"\x08\x63") + b"\x28\x01")
+    folded = field(4, line + b"\x18\x06" + line + b"\x08\x63\x28\x01")
+    plain = field(4, b"\x08\x64" + line + field(9, line) + b"\x18\x07")
+    data = Builder().sample(1, stack=[0x63, 0x64]).data + folded + plain
+    [(frames, _)] = reference.weights(check(data).data)
+    assert [(each.address, each.is_folded, len(each.lines)) for each in frames] == [
+        (6, True, 2),
+        (7, False, 1),
+    ]
 
 
 def test_damaged_gzip():

@@ -8,8 +8,9 @@ import pytest
 from storage.catalog import Catalog
 from storage.folder import FolderStore
 from storage.known import KnownIdsCache
-from storage.rows import Row, current_rows, to_rows, to_table
+from storage.rows import Row
 from storage.runs import Wanted
+from storage.tables import current_rows, to_rows, to_table
 from tests.support.uploads import DAY
 
 
