@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import google.auth
 import requests
 from google.auth import aws, exceptions, impersonated_credentials
-from google.auth.credentials import Credentials
+from google.auth.credentials import Credentials, with_scopes_if_required
 from google.auth.transport.requests import AuthorizedSession, Request
 
 from cloudprofiler.errors import GoogleUnavailableError, identity_error, impersonation_error
@@ -44,6 +44,29 @@ def fleet_credentials() -> Credentials:
     return credentials
 
 
+def prove_identity(timeout: float) -> str:
+    """Gets the fleet a token, and returns as much of its IAM member as the credentials tell.
+
+    For a pool that is the part before `subject/`, and for a user's login it is nothing.
+    """
+
+    def raise_on_refusal(response: requests.Response, **_: object) -> None:
+        if response.status_code >= 400 and response.request.method == "POST":
+            raise identity_error(response.status_code, response.content, "")
+
+    credentials = with_scopes_if_required(fleet_credentials(), _SCOPES)
+    with requests.Session() as session, _explaining_errors("the fleet"):
+        session.hooks["response"].append(raise_on_refusal)
+        send = Request(session)
+        credentials.refresh(lambda *args, **kwargs: send(*args, **{**kwargs, "timeout": timeout}))
+    if email := getattr(credentials, "service_account_email", None):
+        return f"serviceAccount:{email}"
+    pool, is_provider, _ = (
+        getattr(credentials, "info", {}).get("audience", "").partition("/providers/")
+    )
+    return f"principal:{pool}/" if is_provider else ""
+
+
 class ReaderSession:
     """Sends requests as one reader. The fleet's own token goes to IAM and nowhere else."""
 
@@ -61,7 +84,7 @@ class ReaderSession:
 
     def authorize(self) -> AuthorizedSession:
         """A session whose token is valid now."""
-        with self._explaining_errors():
+        with _explaining_errors():
             if self._session is None:
                 self._session = self._impersonate()
             if not self._session.credentials.valid:
@@ -71,7 +94,7 @@ class ReaderSession:
     def get(self, url: str, headers: dict[str, str]) -> requests.Response:
         """The response, with its body still to be read."""
         session = self.authorize()
-        with self._explaining_errors():
+        with _explaining_errors():
             response: requests.Response = session.request(
                 "GET", url, headers=headers, timeout=self._timeout, stream=True
             )
@@ -82,7 +105,7 @@ class ReaderSession:
         assert self._session, "`authorize` comes first"
         headers = dict(headers)
         self._session.credentials.apply(headers)
-        with self._explaining_errors():
+        with _explaining_errors():
             return requests.Session.request(
                 self._session,
                 "GET",
@@ -120,20 +143,21 @@ class ReaderSession:
             self._session = None  # the next attempt starts with a new token for the fleet
         raise impersonation_error(status, response.content, retry_after, self._reader)
 
-    @contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
-        # Never pass on the library's text or chain its exception: either can hold a token.
-        try:
-            yield
-        except (requests.RequestException, exceptions.TransportError) as error:
-            raise _unreachable(error) from None
-        except (exceptions.GoogleAuthError, OSError, ValueError, TypeError, LookupError) as error:
-            raise GoogleUnavailableError(
-                "no_token",
-                f"No usable access token could be had for the reader ({type(error).__name__}).",
-                "If this lasts, check the GOOGLE_APPLICATION_CREDENTIALS file, the token file "
-                "that it names, and PROFSYNC_IAM_URL.",
-            ) from None
+
+@contextmanager
+def _explaining_errors(whom: str = "the reader") -> Iterator[None]:
+    # Never pass on the library's text or chain its exception: either can hold a token.
+    try:
+        yield
+    except (requests.RequestException, exceptions.TransportError) as error:
+        raise _unreachable(error) from None
+    except (exceptions.GoogleAuthError, OSError, ValueError, TypeError, LookupError) as error:
+        raise GoogleUnavailableError(
+            "no_token",
+            f"No usable access token could be had for {whom} ({type(error).__name__}).",
+            "If this lasts, check the GOOGLE_APPLICATION_CREDENTIALS file, the token file "
+            "that it names, and PROFSYNC_IAM_URL.",
+        ) from None
 
 
 def _unreachable(error: BaseException) -> ProfsyncError:

@@ -7,9 +7,10 @@ if TYPE_CHECKING:
     from profiles.errors import ProfsyncError
     from profsync.archive import Archive
     from profsync.client import Client
+    from profsync.doctor import diagnose
     from profsync.reads.selection import Selection
 
-__all__ = ["Archive", "Client", "ProfsyncError", "Selection"]
+__all__ = ["Archive", "Client", "ProfsyncError", "Selection", "diagnose"]
 
 # Imported on first use, so that `profsync --help` loads none of their libraries.
 _MODULES = {
@@ -17,6 +18,7 @@ _MODULES = {
     "Client": "profsync.client",
     "ProfsyncError": "profiles.errors",
     "Selection": "profsync.reads.selection",
+    "diagnose": "profsync.doctor",
 }
 
 

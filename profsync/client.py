@@ -1,39 +1,43 @@
-"""The Python API for managing connections and syncs. The command line is a thin layer over it."""
+"""The Python API for managing connections and syncs. The command line is a thin layer over it.
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+Methods import what brings Celery or protobuf with it, so that `status` need not wait for those.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, Unpack
 
 from cloudprofiler.setup import Format
 from profiles.selector import SavedSelector, Selector, SelectorArguments
 from profiles.times import parse_duration
+from storage.blobs import in_parallel
 from storage.edits import Pause, Resume
 from storage.layout import parse_name
 from storage.problems import Problem
 from storage.requests import Result
-from sync import configure, installs, scopes
-from sync.board import BrokerUnavailableError, RedisBoard
-from sync.configure import Changes, Configured
+from sync import installs, scopes
+from sync.board import RedisBoard
 from sync.details import Details, Scope, details_of
-from sync.faults import fault
 from sync.history import RunSummary, summary_of
 from sync.housekeeping import keep_house
 from sync.installs import Removal, Setup, Validation
-from sync.lifecycle import cancel_run
-from sync.redact import Redaction, redact_stored
+from sync.notices import Notices, read_notices
 from sync.scopes import Assignment
 from sync.status import Status, status_of
-from sync.verify import Verification, verify
 from sync.watch import standing
 from worker.clients import open_archive
+from worker.doctor_redis import unknown_redis_option
 from worker.settings import Settings
 
 if TYPE_CHECKING:
     from cloudprofiler.probe.report import Probe
     from profsync.control import Control
     from storage.runs import Run
+    from sync.configure import Changes, Configured
     from sync.plan import Plan
+    from sync.redact import Redaction
+    from sync.verify import Verification
 
 
 def _ignore(_: object) -> None:
@@ -107,10 +111,12 @@ class Client:
         return self._control.probe(name)
 
     def configure(
-        self, name: str, *, confirm: bool = False, **changes: Unpack[Changes]
-    ) -> Configured:
+        self, name: str, *, confirm: bool = False, **changes: Unpack["Changes"]
+    ) -> "Configured":
         """A retention that deletes profiles raises `confirmation_needed` unless confirmed."""
-        configured = configure.configure(self._archive, name, confirm=confirm, **changes)
+        from sync.configure import configure
+
+        configured = configure(self._archive, name, confirm=confirm, **changes)
         if configured.expiring and not self.has_fleet:
             self._keep_house(name)  # there is no tick to do it
         return configured
@@ -183,6 +189,10 @@ class Client:
         """Until each request has its result, or its run has to wait for quota or an outage."""
         return self._control.follow(requests, on_progress)
 
+    def missing_workers(self) -> Problem | None:
+        """Why a request that is queued now would not be served, if it would not."""
+        return next((each for each in self.fleet_problems() if each.code == "workers_silent"), None)
+
     def plan(self, name: str) -> "Plan":
         """A dry run. It costs one list request a page, and writes nothing."""
         name = self._live(name)
@@ -190,6 +200,8 @@ class Client:
 
     def cancel(self, name: str) -> RunSummary | None:
         """Ends the open run, if there is one. What it has stored stays."""
+        from sync.lifecycle import cancel_run
+
         run = cancel_run(self._archive, name)
         return summary_of(run) if run else None
 
@@ -198,11 +210,15 @@ class Client:
         return list(map(summary_of, self._archive.runs(name).history(limit)))
 
     def status(self, name: str) -> Status:
-        return self._statuses([name])[0]
+        return self._statuses([parse_name(name)])[0]
 
     def statuses(self) -> list[Status]:
         readable, damaged = self._archive.connections.readable()
         return self._statuses(sorted([*(c.name for c in readable if not c.removed), *damaged]))
+
+    def fleet_problems(self) -> list[Problem]:
+        """A silent Beat, queues without a worker, or a Redis that cannot be reached."""
+        return self._notices([]).fleet_problems
 
     # The archive's upkeep, which happens in this process
 
@@ -213,12 +229,16 @@ class Client:
         deep: bool = False,
         repair: bool = False,
         on_progress: Callable[[int], None] = _ignore,
-    ) -> Verification:
+    ) -> "Verification":
+        from sync.verify import verify
+
         connection = self._archive.connections.get(name)
         return verify(self._archive, connection, deep=deep, repair=repair, on_progress=on_progress)
 
-    def redact(self, name: str, *, on_progress: Callable[[int], None] = _ignore) -> Redaction:
+    def redact(self, name: str, *, on_progress: Callable[[int], None] = _ignore) -> "Redaction":
         """Applies the connection's rules to the profiles that predate them."""
+        from sync.redact import redact_stored
+
         return redact_stored(self._archive, self._archive.connections.get(name).name, on_progress)
 
     def _request(self, name: str, resync: SelectorArguments | None) -> Result:
@@ -227,16 +247,24 @@ class Client:
         return self._control.request(connection.name, resync)
 
     def _statuses(self, names: list[str]) -> list[Status]:
-        faults = dict(self._faults(names))
-        lease_seconds = self._settings.lease_seconds
-        return [status_of(self._archive, name, lease_seconds, faults.get(name)) for name in names]
+        notices, lease_seconds = self._notices(names), self._settings.lease_seconds
 
-    def _faults(self, names: Iterable[str]) -> Iterator[tuple[str, Problem | None]]:
-        """An extra: status works with Redis down."""
-        if self._settings.broker_url:
-            with suppress(BrokerUnavailableError, ValueError, TypeError):
-                board = RedisBoard(self._settings.broker_url, timeout_seconds=1)
-                yield from ((name, fault(board, parse_name(name))) for name in names)
+        def read(name: str) -> Status:
+            status = status_of(self._archive, name, lease_seconds, notices.faults.get(name))
+            status.requests_today = max(status.requests_today, notices.requests_today.get(name, 0))
+            status.fleet_problems = notices.fleet_problems
+            return status
+
+        return list(in_parallel(read, names))
+
+    def _notices(self, names: list[str]) -> Notices:
+        if not self._settings.broker_url:
+            return Notices()
+        try:
+            board = RedisBoard(self._settings.broker_url, timeout_seconds=1)
+            return read_notices(board, names, self._settings.tick_seconds)
+        except (ValueError, TypeError):
+            return Notices([Problem.of(unknown_redis_option())])
 
     def _keep_house(self, name: str) -> None:
         while keep_house(self._archive, self._archive.connections.get(name)):
@@ -247,7 +275,7 @@ class Client:
 
     @cached_property
     def _control(self) -> "Control":
-        from profsync.control import open_control  # Celery is slow to import
+        from profsync.control import open_control
 
         return self._closing.enter_context(
             open_control(self._settings, self._archive, self._notify)

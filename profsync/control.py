@@ -1,5 +1,7 @@
 """Asks the fleet for work through Celery, and waits for its answers."""
 
+import getpass
+import socket
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,13 +15,15 @@ from redis import RedisError
 
 from cloudprofiler.probe.report import Probe
 from profiles.errors import NeedsPersonError, ProfsyncError, TransientError, UsageError
+from profiles.times import now
 from storage.archive import Archive
 from storage.problems import Problem
 from storage.requests import Result
 from storage.runs import Run
-from sync.board import Board
+from sync.board import Board, BrokerUnavailableError
 from sync.installs import Validation
 from sync.plan import Plan
+from sync.pulse import QUEUES, Pulses, read_pulses, silent_parts
 from sync.watch import Watch
 from worker.app import ProfsyncApp
 from worker.clients import open_board
@@ -28,7 +32,8 @@ from worker.settings import Settings
 
 _REMINDER_SECONDS = 5
 _VALIDATE_AGAIN_SECONDS = 10
-_SLOW_PICKUP_SECONDS = 5
+_SLOW_PICKUP_SECONDS = 3
+_SHORTEST_PATIENCE_SECONDS = 20
 _LONGEST_TASK_SECONDS = 1_200
 
 
@@ -51,6 +56,8 @@ class Control:
         self._archive = archive
         self._board = board
         self._notify = notify
+        # For a worker that is just starting, or that an autoscaler starts for this request.
+        self._patience = max(app.settings.lease_seconds, _SHORTEST_PATIENCE_SECONDS)
 
     def validate(self, name: str, wait_seconds: float = 0) -> Validation:
         """Keeps trying for `wait_seconds`, since a new grant takes minutes to apply."""
@@ -93,7 +100,7 @@ class Control:
         watches = [Watch(self._archive, self._board, each, patience) for each in requests]
         for watch in watches:
             self._reply(watch.request, unless=watch.is_received)
-        reminded_at = time.monotonic()
+        reminded_at, told = time.monotonic(), False
         polls = _polls(longest_pause=1 if self._app.settings.broker_url else 0.1)
         while waiting := [watch for watch in watches if not watch.look(on_progress)]:
             next(polls)
@@ -103,6 +110,12 @@ class Control:
                 for watch in waiting:
                     with suppress(UsageError):
                         self._send("list", {"connection": watch.connection})
+                if silence := self._silence("list", "fetch"):
+                    if not told:
+                        told = True
+                        self._notify(f"The request was received, but waits. {silence}")
+                    for watch in waiting:
+                        watch.give_up_if_idle(self._patience, _no_worker(silence))
         return [watch.result for watch in watches]
 
     def _ask(self, task: str, name: str, arguments: Mapping[str, Any] | None = None) -> str:
@@ -112,7 +125,18 @@ class Control:
 
     def _send(self, task: str, arguments: dict[str, Any], task_id: str | None = None) -> None:
         with _explaining_broker_errors():
-            self._app.send_task(task, kwargs=arguments, task_id=task_id, ignore_result=not task_id)
+            self._app.send_task(
+                task, kwargs=arguments, task_id=task_id, ignore_result=not task_id, origin=_caller()
+            )
+
+    def _silence(self, *queues: str) -> Problem | None:
+        if not self._app.settings.broker_url:
+            return None
+        with suppress(BrokerUnavailableError):
+            alive_at = read_pulses(self._board).queues
+            pulses = Pulses(beat=now(), queues={queue: alive_at[queue] for queue in queues})
+            return next(iter(silent_parts(pulses, self._app.settings.tick_seconds)), None)
+        return None
 
     def _reply(self, task_id: str, unless: Callable[[], bool] = lambda: False) -> Any:
         asked_at, told = time.monotonic(), not self._app.settings.broker_url
@@ -128,18 +152,32 @@ class Control:
             waited, is_queued = time.monotonic() - asked_at, reply["status"] == states.PENDING
             if waited > 1 and unless():
                 return None  # Redis has lost the reply, but not before the request was received
-            patience = max(self._app.settings.lease_seconds, 20)
-            if waited > (patience if is_queued else _LONGEST_TASK_SECONDS):
+            if waited > (self._patience if is_queued else _LONGEST_TASK_SECONDS):
+                silence = self._silence(*QUEUES)
                 raise ProfsyncError(
                     "no_worker",
-                    f"No worker answered within {waited:.0f} s.",
-                    "Start one with `celery -A worker worker`, on the same PROFSYNC_BROKER_URL; "
-                    "the request stays queued.",
+                    f"No worker answered within {waited:.0f} s, and the request stays queued.",
+                    silence.fix if silence else "`profsync doctor` tells whether they are busy.",
                 )
             if is_queued and waited > _SLOW_PICKUP_SECONDS and not told:
-                told = True
-                self._notify("Waiting for a worker to take the request.")
+                told, silence = True, self._silence(*QUEUES)
+                self._notify(f"Waiting for a worker to take the request. {silence or ''}".strip())
             next(polls)
+
+
+def _no_worker(silence: Problem) -> Problem:
+    return Problem(
+        "transient", "no_worker", f"{silence.cause} The request stays queued.", silence.fix
+    )
+
+
+def _caller() -> str:
+    """For `runs`. Celery's own name for a client is its process id."""
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        user = "profsync"
+    return f"{user}@{socket.gethostname()}"
 
 
 def _polls(longest_pause: float) -> Iterator[None]:

@@ -13,7 +13,7 @@ from storage.records import DamagedError
 from storage.runs import Run, RunState
 from sync.budget import spent_today
 from sync.installs import not_validated
-from sync.schedule import next_run_at
+from sync.schedule import interval_seconds, next_run_at
 
 State = Literal[
     "never_synced", "syncing", "ok", "incomplete", "waiting_for_quota", "needs_attention", "paused"
@@ -32,6 +32,19 @@ _STATE_AFTER: dict[RunState, State] = {
 }
 
 
+class Progress(Struct, frozen=True, kw_only=True):
+    """Of the open run, as of its last checkpoint."""
+
+    run: int
+    started_at: datetime
+    listed: int
+    stored: int
+    pages_done: int
+    # Google gives no total. Until the last page, the previous walk's length is the best guess.
+    pages_expected: int | None
+    has_listed_all: bool
+
+
 class Status(Struct, kw_only=True):
     connection: str
     project: str | None = None
@@ -44,6 +57,11 @@ class Status(Struct, kw_only=True):
     requests_today: int = 0
     next_run: datetime | None = None
     error: Problem | None = None
+    interval_seconds: float | None = None  # the one in force
+    interval_is_auto: bool = False
+    daily_requests: int | None = None
+    progress: Progress | None = None
+    fleet_problems: list[Problem] = []  # the same for every connection
 
 
 def status_of(
@@ -72,13 +90,16 @@ def _read_status(archive: Archive, connection: Connection, lease_seconds: float)
         quarantined=counts.quarantined,
         missing=counts.missing,
         requests_today=spent_today(run),
+        daily_requests=connection.daily_requests,
+        interval_seconds=interval_seconds(connection, run),
+        interval_is_auto=connection.interval_seconds is None,
     )
     if run:
         status.last_success, status.deferred = run.last_success, run.walk.deferred
         status.missing += max(run.unrecorded, run.walk.unrecorded + run.outstanding)
         status.error = run.error
     if run and run.is_open:
-        status.next_run = run.resume_at
+        status.next_run, status.progress = run.resume_at, progress_of(run)
     else:
         status.next_run = next_run_at(connection, run, lease_seconds)
     if status.state == "syncing" and run and run.saved_at:
@@ -99,6 +120,20 @@ def _read_status(archive: Archive, connection: Connection, lease_seconds: float)
     elif connection.install is None:
         status.error = Problem.of(not_validated(connection.name))
     return status
+
+
+def progress_of(run: Run) -> Progress:
+    walk = run.walk
+    guess = run.pages_per_walk if run.pages_per_walk > walk.pages else None
+    return Progress(
+        run=run.number,
+        started_at=run.started_at,
+        listed=walk.listed,
+        stored=run.stored,
+        pages_done=walk.pages - sum(page.walk == walk.number for page in run.pending),
+        pages_expected=walk.pages if walk.done else guess,
+        has_listed_all=walk.done,
+    )
 
 
 def _state(connection: Connection, run: Run | None) -> State:

@@ -50,6 +50,10 @@ class Watch:
             self.result, self._is_over = result, True
         return self._is_over
 
+    def give_up_if_idle(self, seconds: float, why: Problem) -> None:
+        if not self._is_over and time.monotonic() - self._changed_at > seconds:
+            self.result, self._is_over = self._unfinished("queued", why), True
+
     def _verdict(self, on_progress: Callable[[Run], None]) -> Result | None:
         if result := self._archive.requests(self.connection).result(self.request):
             return result

@@ -1,15 +1,31 @@
 """Checks that must run on a worker, since it is the worker's credentials that count."""
 
-from typing import Any
+from typing import Any, Protocol, cast
 
 import msgspec
 from celery import shared_task
 
+from storage.location import Location
+from sync.doctor_access import examine_access
 from sync.probe import probe
 from tasks.base import FleetTask
+
+
+class _Settings(Protocol):
+    storage: Location
+
+
+class _ConfiguredApp(Protocol):
+    settings: _Settings
 
 
 # Never delivered twice: that would break the promise of at most ten requests.
 @shared_task(name="admin.probe", base=FleetTask, bind=True, acks_late=False)
 def probe_task(task: FleetTask, connection: str) -> Any:
     return msgspec.to_builtins(probe(task.fleet, connection))
+
+
+# Sent to each queue. It leaves `task.fleet` alone, which cannot be made while the bucket fails.
+@shared_task(name="doctor", base=FleetTask, bind=True)
+def doctor_task(task: FleetTask) -> Any:
+    return msgspec.to_builtins(examine_access(cast(_ConfiguredApp, task.app).settings.storage))

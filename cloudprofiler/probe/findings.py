@@ -17,7 +17,7 @@ Answer = tuple[str, str]  # the word, and the detail
 
 _NOT_ASKED = UNKNOWN, "The probe did not get that far."
 _NO_PROFILES = UNKNOWN, "No profiles were listed."
-_NO_TOKEN = UNKNOWN, "No working page token was had to try it with."
+_NO_TOKEN = UNKNOWN, "There was no working page token to try."
 _ENOUGH_STEPS = 5  # fewer are too often in order by chance
 
 _BEYOND_A_PROBE = {
@@ -32,8 +32,7 @@ _BEYOND_A_PROBE = {
 def findings_of(survey: Survey, prober: Prober) -> list[Finding]:
     first = survey.first_page
     profiles = first.profiles if first else []
-    answers = {
-        "access": _access(survey, prober),
+    of_pages = {
         "mask": _mask(survey),
         "token_replay": _replay(survey),
         "token_without_mask": _token_reuse(survey, survey.without_mask),
@@ -53,6 +52,10 @@ def findings_of(survey: Survey, prober: Prober) -> list[Finding]:
         "profile_bytes": _profile_bytes(prober),
         "listing_delay": _listing_delay(profiles),
         "empty_project": _empty_project(first),
+    }
+    answers = {
+        "access": _access(survey, prober),
+        **(of_pages if first else dict.fromkeys(of_pages, _NOT_ASKED)),
         "error_bodies": _error_bodies(prober),
         "token_expiry": _token_expiry(prober),
         "daily_quota": _daily_quota(prober),
@@ -197,7 +200,7 @@ def _instance_label(survey: Survey) -> Answer:
                 places.add("deployment")
     if not places:
         return UNKNOWN, "No profile that was looked at has the label."
-    return "both" if len(places) > 1 else places.pop(), "The labels among which `instance` is."
+    return "both" if len(places) > 1 else places.pop(), "Which map of labels holds `instance`."
 
 
 def _has_instance(holder: object) -> bool:
@@ -233,7 +236,7 @@ def _page_length(first: Reading | None) -> Answer:
 
 def _page_cost(survey: Survey) -> Answer:
     costs = [
-        f"{label}: {each.profiles:,} profiles, {each.bytes:,} bytes, {each.seconds:.2f} s"
+        f"{label}: {each.profiles:,} profiles, {each.bytes:,} bytes, {each.seconds:.2f}s"
         f"{'' if page.is_whole else ', until the probe hung up'}."
         for label, page in (("Masked", survey.masked_page), ("With bytes", survey.full_page))
         if page and (each := page.exchange).profiles
@@ -245,7 +248,7 @@ def _skipped(survey: Survey) -> Answer:
     pages = [page for page in (survey.masked_page, survey.full_page) if page and page.is_whole]
     counts = [page.skipped for page in pages if not page.is_refused]
     if not any(counts):
-        return UNKNOWN, "None were seen, so neither was whether a retry clears them."
+        return UNKNOWN, "None were skipped, so no retry could be seen to clear them."
     if len(counts) == 1 or not counts[0]:
         return UNKNOWN, f"The first page skipped {max(counts):,}, and was not read again."
     detail = f"The first page skipped {counts[0]:,}, and {counts[1]:,} when read again."

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Option
 
 from profiles.errors import UsageError
 from profiles.times import format_duration
@@ -17,15 +17,12 @@ if TYPE_CHECKING:
 
 NO_CONNECTIONS = "There are no connections. Add one: profsync connection setup NAME --project ID"
 
-app = Typer(help="Connect Google Cloud projects.", no_args_is_help=True)
-
 
 class Format(StrEnum):
     SHELL = "shell"
     TERRAFORM = "terraform"
 
 
-@app.command()
 def setup(
     name: Name,
     project: Annotated[str, Option(metavar="ID", help="The Google Cloud project's id.")],
@@ -47,7 +44,6 @@ def setup(
     )
 
 
-@app.command()
 def validate(
     name: Name,
     wait: Annotated[
@@ -69,7 +65,6 @@ def validate(
         note("The project has no profiles yet. They will be saved once its agents upload some.")
 
 
-@app.command("list")
 def list_(
     removed: Annotated[bool, Option("--removed", help="Include removed ones.")] = False,
     as_json: Json = False,
@@ -90,7 +85,6 @@ def list_(
     )
 
 
-@app.command()
 def show(
     name: Name,
     script: Annotated[
@@ -108,21 +102,18 @@ def show(
         print_details(client.connection(name))
 
 
-@app.command()
 def pause(name: Name, as_json: Json = False) -> None:
     """Stop syncing. Google still forgets after 30 days."""
     details = open_client().pause(name)
     report(details, as_json, f"Connection {details.connection} is paused.")
 
 
-@app.command()
 def resume(name: Name, as_json: Json = False) -> None:
     """Sync a paused connection again, or end its wait for quota."""
     details = open_client().resume(name)
     report(details, as_json, f"Connection {details.connection} is resumed.")
 
 
-@app.command()
 def remove(
     name: Name,
     purge: Annotated[bool, Option("--purge", help="Also delete its stored profiles.")] = False,

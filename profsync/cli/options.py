@@ -4,9 +4,21 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Name = Annotated[str, Argument(metavar="NAME", help="The connection.", show_default=False)]
+from profsync.cli.completion import connection_names, profile_types
+
+Name = Annotated[
+    str,
+    Argument(
+        metavar="NAME", help="The connection.", show_default=False, autocompletion=connection_names
+    ),
+]
 AnyName = Annotated[
-    str | None, Argument(metavar="[NAME]", help="One connection; by default, all of them.")
+    str | None,
+    Argument(
+        metavar="[NAME]",
+        help="One connection; by default, all of them.",
+        autocompletion=connection_names,
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Write one JSON object a line.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before deleting profiles.")]
@@ -21,6 +33,7 @@ Types = Annotated[
         "--type",
         metavar="TYPE",
         help="Only cpu, wall, heap, heap_alloc, peak_heap, threads or contention.",
+        autocompletion=profile_types,
     ),
 ]
 Labels = Annotated[

@@ -1,6 +1,7 @@
 """Results go to stdout, and everything else to stderr."""
 
 import json
+import re
 import shutil
 import sys
 import textwrap
@@ -8,9 +9,12 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from enum import IntEnum
 from itertools import chain, islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from profiles.errors import ProfsyncError, UsageError
+
+if TYPE_CHECKING:
+    from storage.problems import Problem
 
 Record = TypeVar("Record")
 
@@ -73,9 +77,19 @@ def print_hanging(head: str, text: str) -> None:
     head, text = plain(head), plain(text)
     if sys.stdout.isatty():
         room = max(shutil.get_terminal_size().columns - len(head), 30)
-        lines = textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
-        text = f"\n{' ' * len(head)}".join(lines)
+        # A command stays on one line, to be copied.
+        glued = re.sub("`[^`]*`", lambda command: command[0].replace(" ", "\0"), text)
+        lines = textwrap.wrap(glued, room, break_long_words=False, break_on_hyphens=False)
+        text = f"\n{' ' * len(head)}".join(lines).replace("\0", " ")
     print(f"{head}{text}".rstrip())
+
+
+def print_problem(about: str, problem: "Problem", connection: str = "NAME") -> None:
+    """With the connection's name in the fix, so that its command can be pasted."""
+    print()
+    print_hanging("", f"{about} [{problem.code}]: {problem.cause}")
+    if problem.fix:
+        print_hanging("  Fix: ", problem.fix.replace(" show NAME ", f" show {connection} "))
 
 
 def print_records(
@@ -102,6 +116,15 @@ def ask(question: ProfsyncError, also_accept: str = "yes") -> None:
 
 def moment(time: datetime | None) -> str:
     return f"{time:%Y-%m-%d %H:%M}Z" if time else "-"
+
+
+def span(seconds: float) -> str:
+    """Rounded, and at most five characters."""
+    for unit, length in (("d", 86_400), ("h", 3_600), ("m", 60)):
+        if (count := seconds / length) >= (2 if unit == "d" else 1):
+            decimals = 1 if count < 10 and unit != "m" else 0
+            return f"{count:.{decimals}f}".removesuffix(".0") + unit
+    return f"{max(seconds, 0):.0f}s"
 
 
 def size(count: int | None) -> str:

@@ -1,5 +1,6 @@
 """`profsync connection probe`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -52,9 +53,13 @@ def _print_report(report: "Probe") -> None:
     for each in settled:
         print_hanging(f"  {each.check:21}{each.answer:14}", each.detail)
     print("\nNot settled:")
+    by_reason: dict[str, list[str]] = defaultdict(list)
     for each in report.findings:
         if not each.is_settled:
-            print_hanging(f"  {each.check:21}", each.detail)
+            by_reason[each.detail].append(each.check)
+    for reason, checks in by_reason.items():
+        others = f" So too: {', '.join(checks[1:])}." if len(checks) > 1 else ""
+        print_hanging(f"  {checks[0]:21}", reason + others)
 
 
 def _exchange_line(each: "Exchange") -> Sequence[object]:

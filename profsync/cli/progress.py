@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from profsync.client import Client
 from storage.requests import Result
 from storage.runs import Run
+from sync.status import progress_of
 
 
 def wait_with_progress(client: Client, requests: Sequence[Result], visible: bool) -> list[Result]:
@@ -29,10 +30,9 @@ def wait_with_progress(client: Client, requests: Sequence[Result], visible: bool
         progress.update(bars[connection], completed=done, total=total, counts=counts)
 
     def show_run(run: Run) -> None:
-        # Google gives no total. Until the last page, the previous walk's length is the best guess.
-        walk = run.walk
-        pages = walk.pages if walk.done else max(run.pages_per_walk, walk.pages + 1)
-        show(run.connection, walk.listed, run.stored, walk.pages - len(run.pending), pages)
+        so_far = progress_of(run)
+        pages = so_far.pages_expected or run.walk.pages + 1
+        show(run.connection, so_far.listed, so_far.stored, so_far.pages_done, pages)
 
     with progress:
         results = client.wait(*requests, on_progress=show_run)

@@ -2,20 +2,16 @@
 
 from typing import Annotated
 
-from typer import Argument, Typer
+from typer import Argument
 
 from profsync.cli.context import open_client
 from profsync.cli.options import AnyName, Json, Labels, Name, Since, Targets, Types, Until
 from profsync.cli.output import print_records, report
 
-scope_app = Typer(help="Name parts of a connection.", no_args_is_help=True)
-repo_app = Typer(help="Say which scopes a repo may read.", no_args_is_help=True)
-
 ScopeName = Annotated[str, Argument(metavar="SCOPE", help="The scope.")]
 Repo = Annotated[str, Argument(metavar="REPO", help="The repo, such as acme/shop.")]
 
 
-@scope_app.command()
 def add(
     name: Name,
     scope: ScopeName,
@@ -34,7 +30,6 @@ def add(
     report(added, as_json, f"Scope {added.scope} of {added.connection} covers {covers}")
 
 
-@scope_app.command("list")
 def list_scopes(name: AnyName = None, as_json: Json = False) -> None:
     """List scopes, and the repos that read them."""
     client = open_client()
@@ -53,7 +48,6 @@ def list_scopes(name: AnyName = None, as_json: Json = False) -> None:
     )
 
 
-@scope_app.command()
 def remove(name: Name, scope: ScopeName, as_json: Json = False) -> None:
     """Remove a scope, and its assignments."""
     removed = open_client().remove_scope(name, scope)
@@ -61,14 +55,12 @@ def remove(name: Name, scope: ScopeName, as_json: Json = False) -> None:
     report(removed, as_json, f"Scope {removed.scope} of {removed.connection} is removed.{losers}")
 
 
-@repo_app.command()
 def assign(repo: Repo, name: Name, scope: ScopeName, as_json: Json = False) -> None:
     """Let a repo read a scope."""
     made = open_client().assign(repo, name, scope)
     report(made, as_json, f"Repo {made.repo} reads scope {made.scope} of {made.connection}.")
 
 
-@repo_app.command("list")
 def list_assignments(
     repo: Annotated[str | None, Argument(metavar="[REPO]", help="By default, all.")] = None,
     as_json: Json = False,
@@ -89,7 +81,6 @@ def list_assignments(
     )
 
 
-@repo_app.command()
 def unassign(
     repo: Repo,
     name: AnyName = None,

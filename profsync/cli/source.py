@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from profiles.errors import UsageError
+from profsync.cli.completion import connection_names
 from profsync.cli.options import Labels, Since, Targets, Types, Until
 
 if TYPE_CHECKING:
@@ -34,7 +35,10 @@ class Wanted:
         list[Path] | None,
         Argument(metavar="FILE", readable=False, help="Local pprof files, or folders."),
     ] = None
-    connection: Annotated[str | None, Option(metavar="NAME", help="Read this connection.")] = None
+    connection: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Read this connection.", autocompletion=connection_names),
+    ] = None
     repo: Annotated[
         str | None, Option("--repo", metavar="REPO", help="Read what is assigned to this repo.")
     ] = None

@@ -1,23 +1,25 @@
-"""`profsync status` and `profsync runs`."""
+"""`profsync status`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Option
+from typing import TYPE_CHECKING
 
 from profiles.times import now
+from profsync.cli.columns import Column, print_fitted
 from profsync.cli.connections import NO_CONNECTIONS
 from profsync.cli.context import open_client
-from profsync.cli.options import AnyName, Json, Name
-from profsync.cli.output import moment, note, plain, print_json, print_records, print_table, size
+from profsync.cli.options import AnyName, Json
+from profsync.cli.output import note, print_json, print_problem, span
 
 if TYPE_CHECKING:
-    from sync.history import RunSummary
-    from sync.status import Status
+    from sync.status import Progress, Status
 
 
 def status(name: AnyName = None, as_json: Json = False) -> None:
-    """Show how each connection stands."""
+    """Show how each connection stands, and what is wrong.
+
+    SYNCED is the end of the last complete sync, EVERY the interval in force, and BUDGET today's
+    list requests. It needs only the bucket; with Redis it also sees a silent Beat or worker.
+    """
     client = open_client()
     statuses = client.statuses() if name is None else [client.status(name)]
     if as_json:
@@ -27,46 +29,87 @@ def status(name: AnyName = None, as_json: Json = False) -> None:
         print_statuses(statuses)
     else:
         note(NO_CONNECTIONS)
-
-
-def runs(
-    name: Name,
-    cancel: Annotated[bool, Option("--cancel", help="End the run that is open.")] = False,
-    latest: Annotated[int, Option(metavar="N", min=1, max=500, help="How many to show.")] = 20,
-    as_json: Json = False,
-) -> None:
-    """Show a connection's runs, newest first, or cancel one."""
-    client = open_client()
-    shown = list(filter(None, [client.cancel(name)])) if cancel else client.runs(name, limit=latest)
-    counts = ("LISTED", "STORED", "MISSING", "REQUESTS", "DOWNLOADED")
-    header = ("RUN", "STARTED", "BY", "STATE", *counts, "ERROR")
-    if_none = "No run is open." if cancel else "There have been no runs."
-    print_records(shown, as_json, header, _run_line, if_none)
-
-
-def _run_line(run: "RunSummary") -> Sequence[object]:
-    counts = (f"{count:,}" for count in (run.listed, run.stored, run.missing, run.requests))
-    error = run.error.code if run.error else "-"
-    started = moment(run.started_at)
-    return (run.run, started, run.trigger, run.state, *counts, size(run.bytes_downloaded), error)
+    for problem in statuses[0].fleet_problems if statuses else client.fleet_problems():
+        if as_json:
+            note(f"fleet [{problem.code}]: {problem}")
+        else:
+            print_problem("fleet", problem)
+    if not as_json and not client.has_fleet and any(each.next_run for each in statuses):
+        note("No PROFSYNC_BROKER_URL is set, so a run starts only with `profsync sync`.")
 
 
 def print_statuses(statuses: Sequence["Status"]) -> None:
-    counts = ("profiles", "deferred", "quarantined", "missing")
-    header = ("CONNECTION", "STATE", "LAST SUCCESS", *map(str.upper, counts), "NEXT RUN")
-    print_table(
-        header,
-        (
-            (
-                each.connection,
-                each.state,
-                moment(each.last_success),
-                *(f"{getattr(each, count):,}" for count in counts),
-                "due" if each.next_run and each.next_run <= now() else moment(each.next_run),
-            )
-            for each in statuses
-        ),
-    )
+    print_fitted(_COLUMNS, statuses)
     for each in statuses:
         if each.error:
-            print(plain(f"{each.connection} [{each.error.code}]: {each.error}"))
+            print_problem(each.connection, each.error, each.connection)
+
+
+def _age(each: "Status") -> str:
+    return span((now() - each.last_success).total_seconds()) if each.last_success else "never"
+
+
+def _synced(each: "Status") -> str:
+    return f"{_age(each)} ago" if each.last_success else "never"
+
+
+def _interval(each: "Status") -> str:
+    return span(each.interval_seconds) if each.interval_seconds else "-"
+
+
+def _missing(each: "Status") -> str:
+    """During a run the count includes what is being fetched, which is no cause for alarm."""
+    return "-" if each.state == "syncing" else f"{each.missing:,}"
+
+
+def _budget(each: "Status") -> str:
+    return f"{each.requests_today:,}/{each.daily_requests:,}" if each.daily_requests else "-"
+
+
+def _budget_share(each: "Status") -> str:
+    return f"{100 * each.requests_today // each.daily_requests}%" if each.daily_requests else "-"
+
+
+def _next_run(each: "Status") -> str:
+    """For a run that is under way, how far it has come."""
+    if each.next_run:
+        seconds = (each.next_run - now()).total_seconds()
+        return f"in {span(seconds)}" if seconds > 0 else "due"
+    return f"page {_pages(each.progress)}" if each.progress else "-"
+
+
+def _next_run_in_full(each: "Status") -> str:
+    if each.progress is None:
+        return _next_run(each)
+    when = _next_run(each) if each.next_run else "now"
+    return f"{when}: {_pages(each.progress)} pages, {each.progress.stored:,} stored"
+
+
+def _pages(progress: "Progress") -> str:
+    expected = progress.pages_expected
+    total = "?" if expected is None else f"{'' if progress.has_listed_all else '~'}{expected:,}"
+    return f"{progress.pages_done:,}/{total}"
+
+
+_COLUMNS: list[Column["Status"]] = [
+    Column("CONNECTION", lambda each: each.connection, 9, Column("NAME", lambda e: e.connection)),
+    Column("STATE", lambda each: each.state),
+    Column("SYNCED", _synced, rank=7, shorter=Column("SYNCED", _age)),
+    Column(
+        "EVERY",
+        lambda each: f"{_interval(each)}{' auto' if each.interval_is_auto else ''}",
+        rank=2,
+        shorter=Column("EVERY", _interval),
+    ),
+    Column("PROFILES", lambda each: f"{each.profiles:,}"),
+    Column(
+        "QUARANTINED",
+        lambda each: f"{each.quarantined:,}",
+        rank=4,
+        shorter=Column("QUAR", lambda each: f"{each.quarantined:,}"),
+    ),
+    Column("DEFERRED", lambda each: f"{each.deferred:,}", rank=1, only_if_any=True),
+    Column("MISSING", _missing, rank=6, only_if_any=True),
+    Column("BUDGET", _budget, rank=3, shorter=Column("BUDGET", _budget_share)),
+    Column("NEXT RUN", _next_run_in_full, rank=5, shorter=Column("NEXT", _next_run)),
+]

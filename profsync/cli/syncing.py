@@ -91,6 +91,8 @@ def _see_through(
         note("With no PROFSYNC_BROKER_URL there is no worker to leave it to, so it runs here.")
     if results and not (no_wait and client.has_fleet):
         results = wait_with_progress(client, results, visible=sys.stderr.isatty())
+    elif results and (silence := client.missing_workers()):
+        note(f"warning [{silence.code}]: The request waits. {silence}")
     for result in results:
         if as_json:
             print_json(result)

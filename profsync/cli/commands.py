@@ -1,0 +1,97 @@
+"""Every command, in the order in which `--help` lists them."""
+
+from collections.abc import Callable, Sequence
+
+from typer import Typer
+
+from profsync.cli import (
+    completion,
+    configure,
+    connections,
+    demo,
+    diff,
+    doctor,
+    emulator,
+    files,
+    probe,
+    reading,
+    runs,
+    saving,
+    scopes,
+    status,
+    syncing,
+    top,
+    upkeep,
+)
+from profsync.cli.examples import EXAMPLES
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.demo,
+    "sync": syncing.sync,
+    "resync": syncing.resync,
+    "status": status.status,
+    "runs": runs.runs,
+    "doctor": doctor.doctor,
+    "verify": upkeep.verify,
+    "redact": upkeep.redact,
+    "ls": reading.ls,
+    "top": top.top,
+    "flame": saving.flame,
+    "diff": diff.diff,
+    "merge": saving.merge,
+    "export": saving.export,
+    "normalize": files.normalize,
+    "emulator": emulator.emulator,
+    "completion": completion.completion,
+    "connection setup": connections.setup,
+    "connection validate": connections.validate,
+    "connection set": configure.set_,
+    "connection list": connections.list_,
+    "connection show": connections.show,
+    "connection pause": connections.pause,
+    "connection resume": connections.resume,
+    "connection probe": probe.probe,
+    "connection remove": connections.remove,
+    "scope add": scopes.add,
+    "scope list": scopes.list_scopes,
+    "scope remove": scopes.remove,
+    "repo assign": scopes.assign,
+    "repo list": scopes.list_assignments,
+    "repo unassign": scopes.unassign,
+}
+GROUPS = {
+    "connection": "Connect Google Cloud projects.",
+    "scope": "Name parts of a connection.",
+    "repo": "Say which scopes a repo may read.",
+}
+
+
+def build_app(words: Sequence[str] | None = None) -> Typer:
+    """Given the command line, only the commands that it names get their options.
+
+    Typer takes longer to read every command's signature than to do all else for `--help`.
+    """
+    app = Typer(
+        help="Saves Google Cloud Profiler profiles to a bucket that you own.",
+        epilog=_epilog(""),
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,  # they would print local variables, tokens among them
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    groups = {"": app}
+    for name, purpose in GROUPS.items():
+        groups[name] = Typer(help=purpose, epilog=_epilog(name), no_args_is_help=True)
+        app.add_typer(groups[name], name=name)
+    for path, function in COMMANDS.items():
+        group, _, name = path.rpartition(" ")
+        register = groups[group].command(name, help=function.__doc__, epilog=_epilog(path))
+        is_named = words is None or set(path.split()) <= set(words)
+        register(function if is_named else lambda: None)
+    return app
+
+
+def _epilog(path: str) -> str:
+    # The backspace tells the formatter to leave the lines as they are.
+    return "\n".join(["\b", "Examples:", *(f"  {line}" for line in EXAMPLES[path])])

@@ -1,0 +1,55 @@
+"""`profsync completion`, and what a shell is offered when it asks."""
+
+import os
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument
+
+from profiles.errors import ProfsyncError
+
+_VARIABLE = "_PROFSYNC_COMPLETE"  # which the scripts set when they call back
+_PATIENCE_SECONDS = 2
+
+
+class Shell(StrEnum):
+    BASH = "bash"
+    ZSH = "zsh"
+    FISH = "fish"
+
+
+def completion(shell: Annotated[Shell, Argument(help="The shell.", show_default=False)]) -> None:
+    """Print the script for tab completion in a shell."""
+    from typer._completion_shared import get_completion_script
+
+    print(get_completion_script(prog_name="profsync", complete_var=_VARIABLE, shell=shell.value))
+
+
+def prepare_to_complete() -> bool:
+    """Whether a shell is asking."""
+    if not os.environ.get(_VARIABLE):
+        return False
+    # Typer does this only along with an option of its own that edits the user's shell files.
+    from typer._completion_classes import completion_init
+
+    completion_init()
+    return True
+
+
+def connection_names(incomplete: str) -> list[str]:
+    """From one listing of the bucket. An error must not land in the middle of a typed line."""
+    from storage.connections import Connections
+    from storage.location import open_store
+    from worker.settings import Settings
+
+    try:
+        names = Connections(open_store(Settings.load().storage, _PATIENCE_SECONDS)).revisions()
+    except ProfsyncError:
+        return []
+    return [name for name in names if name.startswith(incomplete)]
+
+
+def profile_types(incomplete: str) -> list[str]:
+    from profiles.metadata import PROFILE_TYPES
+
+    return [each for each in PROFILE_TYPES if each.startswith(incomplete)]

@@ -1,0 +1,38 @@
+"""`profsync doctor`."""
+
+import sys
+
+import typer
+
+from profsync.cli.options import Json
+from profsync.cli.output import Exit, counted, print_hanging, print_json
+
+_NAME_WIDTH = 16
+
+
+def doctor(as_json: Json = False) -> None:
+    """Check the settings, bucket, Redis, fleet and identity.
+
+    Each problem comes with its fix, and makes the exit code 4. With a broker set, a worker of each
+    queue checks its own bucket rights and Google identity.
+    """
+    from profsync.doctor import diagnose
+    from worker.logs import set_up_quiet_logs
+
+    set_up_quiet_logs()
+    problems = 0
+    for each in diagnose():
+        problems += each.state == "problem"
+        if as_json:
+            print_json(each)
+        elif each.error:
+            print_hanging(
+                f"PROBLEM  {each.check:{_NAME_WIDTH}}", f"[{each.error.code}] {each.detail}"
+            )
+            print_hanging(f"{'':9}{'':{_NAME_WIDTH}}", f"Fix: {each.error.fix}")
+        else:
+            print_hanging(f"{each.state:9}{each.check:{_NAME_WIDTH}}", each.detail)
+        sys.stdout.flush()
+    if not as_json:
+        print(f"\nFound {counted(problems, 'problem') if problems else 'no problem'}.")
+    raise typer.Exit(Exit.FOUND if problems else Exit.DONE)

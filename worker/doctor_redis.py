@@ -1,0 +1,43 @@
+"""Whether Redis answers, takes writes, and keeps what it is given."""
+
+from profiles.errors import UsageError
+from storage.problems import Problem
+from sync.board import BrokerUnavailableError, RedisBoard
+from sync.doctor import Check
+
+
+def examine_redis(board: RedisBoard) -> list[Check]:
+    """Raises if it does not answer."""
+    try:
+        board.get("doctor")
+    except (ValueError, TypeError):
+        raise unknown_redis_option() from None
+    facts = board.facts()
+    detail = f"{f'Version {facts.version}' if facts.version else 'It'} takes reads and writes."
+    if facts.append_only is False and facts.snapshots is False:
+        detail += " It saves nothing, so a restart loses requests that no worker has taken."
+    reach = Check("redis", "ok", detail)
+    try:
+        board.put("doctor", "", 0.001)
+    except BrokerUnavailableError:
+        cause = "Redis answers, but refuses writes."
+        fix = "Raise its maxmemory if it is full, and point PROFSYNC_BROKER_URL at the primary."
+        reach = Check.failed("redis", Problem("needs_person", "broker_read_only", cause, fix))
+    return [reach, _eviction(facts.eviction_policy)]
+
+
+def unknown_redis_option() -> UsageError:
+    cause = "PROFSYNC_BROKER_URL has an option that Redis's client does not know."
+    return UsageError("bad_setting", cause, "Correct what follows the '?'.")
+
+
+def _eviction(policy: str | None) -> Check:
+    if policy is None:
+        detail = "Redis does not tell. See in its console that maxmemory-policy is noeviction."
+        return Check("redis_eviction", "skipped", detail)
+    if policy == "noeviction":
+        return Check("redis_eviction", "ok", "The policy is noeviction.")
+    lost = "queued tasks and leases" if policy.startswith("allkeys") else "leases and budgets"
+    cause = f"The eviction policy is {policy}, so Redis drops {lost} when it is full."
+    fix = "Set `maxmemory-policy noeviction` in its configuration, or in its provider's console."
+    return Check.failed("redis_eviction", Problem("needs_person", "broker_evicts", cause, fix))
