@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import os
+import sys
 import uuid
 from unittest import mock
 
@@ -24,6 +25,9 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     CLOUDSDK_CONFIG=os.devnull,
 )
+# Without a cache, each worker that a test starts spends seconds on compiling its libraries.
+if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+    os.environ.setdefault("PYTHONPYCACHEPREFIX", f"{sys.prefix}/bytecode")
 
 
 # Commands run in this process, and each would parse boto3's model of S3 anew.
