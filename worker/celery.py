@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from typing import Any
 
 import structlog
@@ -13,6 +14,7 @@ from celery import signals
 from cloudprofiler.identity import fleet_credentials
 from profiles.errors import ProfsyncError, UsageError
 from worker.app import ProfsyncApp
+from worker.chatter import drop_banners, log_stray_output
 from worker.clients import open_archive, open_board
 from worker.health import reset_health
 from worker.logs import set_up_logs
@@ -46,6 +48,7 @@ with _exiting_in_one_line():
     app = ProfsyncApp(_fleet_settings())
 app.set_current()
 app.steps["worker"].add(WorkerPulse)
+drop_banners(app)
 
 
 @signals.setup_logging.connect
@@ -55,22 +58,24 @@ def _take_over_logging(loglevel: int, logfile: str | None, **_: Any) -> None:
 
 @signals.celeryd_init.connect
 def _check_worker_settings(**_: Any) -> None:
+    set_up_logs(logging.WARNING)  # until Celery gets round to it
+    log_stray_output()
     # These clients are dropped again before the pool forks.
     with _exiting_in_one_line():
         open_board(app.settings)
         open_archive(app.settings)
         reset_health(app.settings)
+        if app.settings.metrics_port:
+            from worker.metrics.server import check_metrics_address
+
+            check_metrics_address(app.settings)
 
 
-@signals.worker_ready.connect
-def _check_identity(sender: Any, **_: Any) -> None:
-    # Not fatal: on Google Cloud a new pod's metadata server can take a moment to answer.
-    try:
-        fleet_credentials()
-    except UsageError as error:
-        _log.error("no Google identity", code=error.code, cause=error.cause, fix=error.fix)
-    sender.controller.pulse()
-    _log.info("worker ready", storage=str(app.settings.storage))
+@signals.celeryd_after_setup.connect
+@signals.worker_process_init.connect
+@signals.beat_init.connect
+def _keep_the_log_uniform(**_: Any) -> None:
+    log_stray_output()
 
 
 @signals.worker_ready.connect
@@ -80,9 +85,41 @@ def _hand_work_back_on_sigterm(**_: Any) -> None:
     signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGQUIT))
 
 
+@signals.worker_ready.connect
+def _serve_metrics(**_: Any) -> None:
+    # Only now that the pool has forked, since threads and forks mix badly.
+    if app.settings.metrics_port:
+        from worker.metrics.server import MetricsServer
+
+        tasks = sorted(name for name in app.tasks if not name.startswith("celery."))
+        MetricsServer(app.settings, tasks).start()
+
+
+@signals.worker_ready.connect
+def _check_identity(**_: Any) -> None:
+    # Not fatal: on Google Cloud a new pod's metadata server can take a moment to answer.
+    try:
+        fleet_credentials()
+    except UsageError as error:
+        _log.error("no Google identity", code=error.code, cause=error.cause, fix=error.fix)
+
+
+@signals.worker_ready.connect
+def _announce_worker(sender: Any, **_: Any) -> None:
+    sender.controller.pulse()
+    _log.info(
+        "worker ready",
+        name=sender.hostname,
+        queues=sorted(sender.app.amqp.queues.consume_from),
+        concurrency=sender.controller.concurrency,
+        storage=str(app.settings.storage),
+        version=version("profsync"),
+    )
+
+
 @signals.beat_init.connect
 def _check_beat_settings(**_: Any) -> None:
     with _exiting_in_one_line():
         open_board(app.settings)
         reset_health(app.settings)
-    _log.info("beat ready", tick_seconds=app.settings.tick_seconds)
+    _log.info("beat ready", tick_seconds=app.settings.tick_seconds, version=version("profsync"))

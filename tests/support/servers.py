@@ -2,12 +2,14 @@
 
 import os
 import secrets
+from urllib.parse import quote
 
 import boto3
 import botocore.config
 import botocore.exceptions
 import redis
 
+from cloudprofiler.emulator.certificate import make_certificate
 from tests.support.processes import Process, free_port
 from tests.support.programs import find_program, require_program
 
@@ -35,16 +37,43 @@ class RedisServer:
             "--requirepass": self.password,
             "--appendonly": "yes",
             "--dir": self._folder,
-        }
+        } | self._more_options()
         words = [word for option in options.items() for word in option]
         self.process = Process([require_program("redis-server"), *words], self._folder / "log")
         self.process.wait_until(self._answers)
+
+    def _more_options(self):
+        return {}
 
     def _answers(self):
         try:
             return self.client.ping()
         except redis.RedisError:
             return False
+
+
+class TlsRedisServer(RedisServer):
+    """As hosted ones are: TLS alone, and a password that has to be escaped in a URL."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.password += "/@#"
+        self._certificate, self._key = folder / "certificate.pem", folder / "key.pem"
+        certificate, key = make_certificate("127.0.0.1")
+        self._certificate.write_bytes(certificate)
+        self._key.write_bytes(key)
+        address = f":{quote(self.password, safe='')}@127.0.0.1:{self.port}"
+        self.url = f"rediss://{address}/0?ssl_ca_certs={self._certificate}"
+        self.client = redis.Redis.from_url(self.url)
+
+    def _more_options(self):
+        return {
+            "--port": 0,
+            "--tls-port": self.port,
+            "--tls-cert-file": self._certificate,
+            "--tls-key-file": self._key,
+            "--tls-auth-clients": "no",
+        }
 
 
 class S3Server:

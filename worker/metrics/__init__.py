@@ -1,0 +1,1 @@
+"""Prometheus metrics. Every worker serves the same figures, which are the whole fleet's."""

@@ -1,0 +1,114 @@
+"""Serves /metrics from threads of a worker's main process. A scrape never waits for the bucket."""
+
+import errno
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Collection, Iterator
+
+import structlog
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
+
+from profiles.errors import ProfsyncError, UsageError
+from storage.writer import RELEASE
+from sync.pulse import silence_limit
+from sync.survey import Surveyor
+from worker.clients import impatient_board, open_archive
+from worker.metrics.activity import activity_metrics
+from worker.metrics.state import state_metrics
+from worker.settings import Settings
+
+_LONGEST_PAUSE_SECONDS = 30
+_FIRST_SURVEY_SECONDS = 3
+
+_log = structlog.wrap_logger(logging.getLogger(__name__))
+
+
+def check_metrics_address(settings: Settings) -> None:
+    address, port = settings.metrics_address, settings.metrics_port
+    try:
+        family, kind, _, _, resolved = socket.getaddrinfo(address, port, type=socket.SOCK_STREAM)[0]
+        with socket.socket(family, kind) as trial:
+            trial.bind(resolved)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) != errno.EADDRINUSE:
+            raise UsageError(
+                "bad_setting",
+                f"Metrics cannot be served on {address!r}, port {port}: {error}.",
+                "Set PROFSYNC_METRICS_ADDRESS to an address of this host, such as 0.0.0.0, and "
+                "PROFSYNC_METRICS_PORT to a port above 1023.",
+            ) from None
+
+
+class MetricsServer:
+    def __init__(self, settings: Settings, tasks: Collection[str]) -> None:
+        self._settings = settings
+        self._tasks = tasks
+        self._board = impatient_board(settings)
+        self._surveyor: Surveyor | None = None
+        self._has_surveyed = threading.Event()
+        self._is_listening = False
+        self._trouble: str | None = None
+
+    def start(self) -> None:
+        port, address = self._settings.metrics_port, self._settings.metrics_address
+        if not self._listen():
+            # As under the Procfile. Whichever worker has the port serves the same figures.
+            _log.info("metrics port in use; standing by", address=address, port=port)
+        threading.Thread(target=self._keep_fresh, name="metrics", daemon=True).start()
+
+    def collect(self) -> Iterator[Metric]:
+        self._has_surveyed.wait(_FIRST_SURVEY_SECONDS)
+        survey = self._surveyor.latest if self._surveyor else None
+        yield InfoMetricFamily("profsync_build", "The worker's release.", {"version": RELEASE})
+        yield GaugeMetricFamily(
+            "profsync_silence_limit_seconds",
+            "The age of a tick or a pulse at which its sender counts as silent.",
+            silence_limit(self._settings.tick_seconds),
+        )
+        yield from state_metrics(survey)
+        yield from activity_metrics(self._board, survey.standings if survey else (), self._tasks)
+
+    def _listen(self) -> bool:
+        port, address = self._settings.metrics_port, self._settings.metrics_address
+        if port and not self._is_listening:
+            registry = CollectorRegistry()
+            registry.register(self)
+            try:
+                server, _ = start_http_server(port, address, registry)
+            except OSError:
+                return False
+            # A child that outlived this process would keep the port from the next one.
+            os.register_at_fork(after_in_child=server.socket.close)
+            self._is_listening = True
+            _log.info("serving metrics", address=address, port=port)
+        return self._is_listening
+
+    def _keep_fresh(self) -> None:
+        pause = min(self._settings.tick_seconds, _LONGEST_PAUSE_SECONDS)
+        while True:
+            if self._listen():
+                self._survey(every_seconds=2 * pause)
+                self._has_surveyed.set()
+            time.sleep(pause)
+
+    def _survey(self, every_seconds: float) -> None:
+        """Logs each kind of trouble once, however long it lasts."""
+        settings, earlier, self._trouble = self._settings, self._trouble, None
+        try:
+            if self._surveyor is None:
+                # These clients are this thread's alone. The pool's children make their own.
+                archive = open_archive(settings)
+                self._surveyor = Surveyor(archive, self._board, settings.lease_seconds)
+            self._surveyor.refresh(every_seconds)
+        except ProfsyncError as error:
+            self._trouble = error.code
+            if self._trouble != earlier:
+                _log.warning("state not read", code=error.code, cause=error.cause, fix=error.fix)
+        except Exception as error:
+            self._trouble = type(error).__name__
+            if self._trouble != earlier:
+                _log.exception("state not read")
