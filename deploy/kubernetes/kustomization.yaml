@@ -1,0 +1,39 @@
+# Fill in each word in capitals here and in identity.yaml, and replace google.json.
+# docs/operations.md has the commands, and creates the Secret named profsync.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: profsync
+
+images:
+  - name: profsync
+    newName: YOUR-REGISTRY/profsync
+    newTag: 0.1.0
+
+configMapGenerator:
+  - name: settings
+    literals:
+      - PROFSYNC_STORAGE_URL=s3://YOUR-BUCKET/profiles
+      - PROFSYNC_PRINCIPAL=principal://iam.googleapis.com/projects/NUMBER/locations/global/workloadIdentityPools/profsync/subject/system:serviceaccount:profsync:worker
+      - AWS_DEFAULT_REGION=us-east-1
+  - name: google
+    files: [google.json]
+
+resources:
+  - account.yaml
+  - beat.yaml
+  - worker.yaml
+  - admin.yaml
+  - autoscaler.yaml
+  - redis.yaml # leave it out if you bring your own
+
+patches:
+  - path: pod.yaml
+    target: {kind: Deployment}
+  - path: metrics.yaml
+    target: {kind: Deployment, name: worker|admin}
+  - path: identity.yaml # leave it out on GKE
+    target: {kind: Deployment, name: worker|admin}
+
+labels:
+  - pairs: {app.kubernetes.io/name: profsync}
+    includeSelectors: true

@@ -1,0 +1,22 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: worker
+spec:
+  # autoscaler.yaml sets the replicas.
+  selector:
+    matchLabels: {app.kubernetes.io/component: worker}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: worker}
+    spec:
+      serviceAccountName: worker
+      containers:
+        - name: profsync
+          image: profsync
+          args: [celery, -A, worker, worker, "--queues=list,fetch", --hostname=worker@%h, --concurrency=2]
+          # The main process, and two children that peak at about 180 MB on real pages. The limit
+          # lets both normalize a very large profile at once. See docs/performance.md#sizing.
+          resources:
+            requests: {cpu: "1", memory: 640Mi}
+            limits: {memory: 2Gi}

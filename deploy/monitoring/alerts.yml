@@ -1,0 +1,182 @@
+# Every worker serves the whole fleet's figures, so these rules take `max` or `min` and never `sum`.
+# Route `severity: page` to whoever is on call, and `severity: ticket` to a queue.
+groups:
+  - name: profsync-silent-fleet
+    rules:
+      # With no worker there are no metrics, and no other rule here can fire.
+      - alert: ProfsyncFleetGone
+        expr: absent(profsync_build_info)
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: No profsync worker serves metrics.
+          runbook_url: docs/runbook.md#profsyncfleetgone
+
+      - alert: ProfsyncRedisDown
+        expr: max(profsync_redis_up) == 0
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: No worker can reach Redis, so nothing syncs.
+          runbook_url: docs/runbook.md#profsyncredisdown
+
+      - alert: ProfsyncBeatSilent
+        expr: min(profsync_last_tick_age_seconds) > max(profsync_silence_limit_seconds)
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: Beat sends no ticks, so no sync starts by itself.
+          runbook_url: docs/runbook.md#profsyncbeatsilent
+
+      - alert: ProfsyncWorkersSilent
+        expr: |
+          min by (queue) (profsync_worker_pulse_age_seconds)
+            > scalar(max(profsync_silence_limit_seconds))
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: No worker serves the queue {{ $labels.queue }}.
+          runbook_url: docs/runbook.md#profsyncworkerssilent
+
+      # A pulse does not prove that work gets done. This waits out the longest task that is allowed.
+      - alert: ProfsyncWorkersStuck
+        expr: |
+          max(increase(profsync_task_duration_seconds_count[10m])) == 0
+            and max(profsync_queue_length) > 0
+            and max(profsync_worker_pulse_age_seconds) < max(profsync_silence_limit_seconds)
+        for: 50m
+        labels: {severity: page}
+        annotations:
+          summary: The workers are alive and have work waiting, but have ended no task for an hour.
+          runbook_url: docs/runbook.md#profsyncworkersstuck
+
+  - name: profsync-loss
+    rules:
+      - alert: ProfsyncDataAboutToExpire
+        expr: |
+          max by (connection) (profsync_unsynced_expiry_seconds) < 5 * 86400
+            unless on (connection) profsync_connection_state{state="paused"} == 1
+        for: 15m
+        labels: {severity: page}
+        annotations:
+          summary: Google will forget unsynced profiles of {{ $labels.connection }} within 5 days.
+          runbook_url: docs/runbook.md#profsyncdataabouttoexpire
+
+      - alert: ProfsyncPausedTooLong
+        expr: |
+          max by (connection) (profsync_unsynced_expiry_seconds) < 10 * 86400
+            and on (connection) profsync_connection_state{state="paused"} == 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: Connection {{ $labels.connection }} is paused, and loses profiles within 10 days.
+          runbook_url: docs/runbook.md#profsyncpausedtoolong
+
+  - name: profsync-connections
+    rules:
+      - alert: ProfsyncSyncStale
+        expr: |
+          min by (connection) (profsync_last_success_age_seconds)
+            > 2 * max by (connection) (profsync_sync_interval_seconds) + 3600
+            unless on (connection) profsync_connection_state{state="paused"} == 1
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: Connection {{ $labels.connection }} has had no complete sync for {{ $value | humanizeDuration }}.
+          runbook_url: docs/runbook.md#profsyncsyncstale
+
+      # Here and below, the five minutes bridge each new attempt, during which there is no error.
+      - alert: ProfsyncAccessRevoked
+        expr: |
+          max by (connection, code) (max_over_time(profsync_connection_error{
+            code=~"permission_denied|(impersonation|reader|identity)_.+|api_disabled|perimeter_refused|quota_project_denied"
+          }[5m]))
+            unless on (connection) profsync_connection_state{state="paused"} == 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: Google refuses connection {{ $labels.connection }} ({{ $labels.code }}).
+          runbook_url: docs/runbook.md#profsyncaccessrevoked
+
+      - alert: ProfsyncNeedsAttention
+        expr: |
+          max by (connection, code) (max_over_time(profsync_connection_error{
+            code!~"permission_denied|(impersonation|reader|identity)_.+|api_disabled|perimeter_refused|quota_project_denied",
+            kind=~"needs_person|settings"
+          }[5m]))
+            and on (connection) max_over_time(profsync_connection_state{state="needs_attention"}[5m]) == 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: Connection {{ $labels.connection }} has stopped on {{ $labels.code }}.
+          runbook_url: docs/runbook.md#profsyncneedsattention
+
+      - alert: ProfsyncQuotaTooSmall
+        expr: |
+          (
+            max by (connection) (profsync_walk_pages) > max by (connection) (profsync_request_budget)
+              or max by (connection) (profsync_connection_state{state="waiting_for_quota"}) == 1
+          )
+            unless on (connection) profsync_connection_state{state="paused"} == 1
+        for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: Connection {{ $labels.connection }} runs out of list requests before its walk ends.
+          runbook_url: docs/runbook.md#profsyncquotatoosmall
+
+      - alert: ProfsyncGoogleKeepsSkipping
+        expr: |
+          min by (connection) (profsync_runs_with_skips) >= 3
+            unless on (connection) profsync_connection_state{state="paused"} == 1
+        for: 6h
+        labels: {severity: ticket}
+        annotations:
+          summary: Google keeps leaving profiles of {{ $labels.connection }} out of its listing.
+          runbook_url: docs/runbook.md#profsyncgooglekeepsskipping
+
+      - alert: ProfsyncQuarantineRising
+        expr: |
+          max by (connection) (profsync_archive_profiles{status="quarantined"})
+            - min by (connection) (min_over_time(profsync_archive_profiles{status="quarantined"}[1d]))
+            >= 10
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: '{{ $value }} profiles of {{ $labels.connection }} were quarantined within a day.'
+          runbook_url: docs/runbook.md#profsyncquarantinerising
+
+      # After a week the service counts as retired, and the alert ends by itself.
+      - alert: ProfsyncServiceStopped
+        expr: |
+          86400 < min by (connection, target) (profsync_service_silence_seconds) < 7 * 86400
+            unless on (connection) profsync_connection_state{state="paused"} == 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: Google has no new profiles of {{ $labels.target }} in {{ $labels.connection }}.
+          runbook_url: docs/runbook.md#profsyncservicestopped
+
+  - name: profsync-bucket
+    rules:
+      - alert: ProfsyncBucketUnreadable
+        expr: min(profsync_state_age_seconds) > 600
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: No worker can read the bucket.
+          runbook_url: docs/runbook.md#profsyncbucketunreadable
+
+      # Added up from short rates, since no one worker need have lived through the whole day.
+      - alert: ProfsyncWritesFailing
+        expr: |
+          sum_over_time(sum(max by (connection) (rate(profsync_profiles_unwritten_total[5m])))[1d:5m])
+            / sum_over_time(sum(
+                max by (connection) (rate(profsync_profiles_unwritten_total[5m]))
+                + max by (connection) (rate(profsync_profiles_stored_total[5m]))
+              )[1d:5m])
+            > 0.001
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: Fewer than 99.9% of the last day's profile writes succeeded.
+          runbook_url: docs/runbook.md#profsyncwritesfailing
