@@ -133,6 +133,9 @@ class Surveyor:
 
 
 def _progress(connection: Connection, run: Run | None) -> Progress:
+    coverage = run.coverage if run else Coverage()
+    if connection.selection.until:  # it hides the newest profiles, so each service seems silent
+        coverage = msgspec.structs.replace(coverage, silences={})
     return Progress(
         last_success=run.last_success if run else None,
         syncing_since=syncing_since(connection, run),
@@ -141,7 +144,7 @@ def _progress(connection: Connection, run: Run | None) -> Progress:
         requests_today=spent_today(run),
         daily_requests=connection.daily_requests,
         pages_per_walk=max(run.pages_per_walk, run.walk.pages) if run else 0,
-        coverage=run.coverage if run else Coverage(),
+        coverage=coverage,
     )
 
 

@@ -41,8 +41,16 @@ def log_stray_output() -> None:
     pool_log = billiard.util.get_logger()
     pool_log.propagate = True
     pool_log.setLevel(logging.ERROR)
+    pool_log.addFilter(_taking_sigterm_calmly)
     sys.excepthook = lambda *error: _log.critical("crashed", exc_info=error)
     threading.excepthook = lambda hook: _log.error("thread crashed", exc_info=hook.exc_value)
+
+
+def _taking_sigterm_calmly(record: logging.LogRecord) -> bool:
+    """honcho and systemd stop a worker by signalling its children too, which is no error."""
+    if "(SIGTERM)" in record.getMessage():
+        record.levelno, record.levelname = logging.INFO, "INFO"
+    return True
 
 
 def _say_in_json(message: str, *_: Any) -> None:

@@ -140,7 +140,7 @@ def test_the_emulated_stack_syncs_and_fills_every_panel_and_rule(tmp_path):
         host = Host(tmp_path, running)
         host.up()
         host.profsync("connection", "setup", "shop", "--project", "shop-prod")
-        host.profsync("connection", "set", "shop", "--target=checkout", "--until=160h")
+        host.profsync("connection", "set", "shop", "--target=checkout", "--type=cpu", "--since=1d")
         eventually(lambda: host.has("count(profsync_profiles_stored_total) == 2"))
         host.profsync("connection", "validate", "shop")
         eventually(lambda: host.has('min(profsync_connection_state{state="ok"}) == 1'))

@@ -91,6 +91,8 @@ def test_services_are_bounded_in_number_and_length_and_aged_by_the_walk(fleet):
     metrics = gauges(shop)
     assert len(metrics.all("service_silence_seconds")) == 200
     assert round(metrics("service_silence_seconds", target="a" * 100) / 86_400) == 3
+    shop.set("--until", "2d")
+    assert not gauges(shop).all("service_silence_seconds")
 
 
 def test_workers_share_one_survey_and_leave_an_unchanged_catalog_unread(fleet):
