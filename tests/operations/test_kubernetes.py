@@ -232,11 +232,25 @@ def test_a_write_that_fails_for_good_lowers_the_success_ratio(cluster):
     assert metrics("write_success_ratio", connection=shop.name) == 4 / 5
 
 
+def test_the_last_known_state_is_served_and_ages_while_the_bucket_refuses(cluster):
+    worker, shop = cluster.pods["worker"], cluster.set_up()
+    its = {"name": "connection_state", "connection": shop.name, "state": "never_synced"}
+    scraped_when(worker, lambda metrics: metrics(**its))
+
+    with cluster.proxy.add("GET .*connections", storage_proxy.DENIED):
+        eventually(lambda: "state not read" in cluster.logs)
+        assert scraped_when(worker, lambda metrics: metrics("state_age_seconds") > 4)(**its) == 1
+
+    scraped_when(worker, lambda metrics: metrics("state_age_seconds") < 3)
+    assert worker.process.log.count("state not read") <= 1
+
+
 def test_a_rollout_and_a_killed_child_lose_no_count(cluster):
     worker, shop = cluster.pods["worker"], cluster.set_up(uploads(25))
     with shop.project.faults.add(faults.Stall(entries=4), masked=False, page=3) as stall:
         cluster.run("connection", "validate", shop.name)
-        eventually(lambda: stall.hits and len(shop.blobs()) >= 21)
+        scraped_when(worker, lambda m: m("profiles_stored_total", connection=shop.name) == 20)
+        eventually(lambda: stall.hits and len(shop.blobs()) > 20)
         assert worker.process.terminate() == 0
     # As when another worker on the host has the port, and then ends.
     with socket.create_server(("127.0.0.1", worker.metrics_port)):
@@ -274,7 +288,9 @@ def test_a_redis_outage_restarts_nothing_and_hides_no_state(cluster):
     cluster.redis.client.flushall()
 
     eventually(lambda: all(pod.is_pulsing() for pod in pods))
-    metrics = scraped_when(cluster.pods["admin"], lambda m: m("last_tick_age_seconds") < 60)
+    metrics = scraped_when(
+        cluster.pods["admin"], lambda m: m("redis_up") and m("last_tick_age_seconds") < 60
+    )
     assert metrics(**its) == synced_at
     assert metrics("profiles_stored_total", connection=shop.name) == 0
     assert shop.sync()["state"] == "complete"

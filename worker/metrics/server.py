@@ -13,6 +13,7 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 
 from profiles.errors import ProfsyncError, UsageError
+from storage.problems import Problem
 from storage.writer import RELEASE
 from sync.pulse import silence_limit
 from sync.survey import Surveyor
@@ -23,6 +24,7 @@ from worker.settings import Settings
 
 _LONGEST_PAUSE_SECONDS = 30
 _FIRST_SURVEY_SECONDS = 3
+_REPEAT_WARNING_SECONDS = 300
 
 _log = structlog.wrap_logger(logging.getLogger(__name__))
 
@@ -51,7 +53,7 @@ class MetricsServer:
         self._surveyor: Surveyor | None = None
         self._has_surveyed = threading.Event()
         self._is_listening = False
-        self._trouble: str | None = None
+        self._quiet_until = 0.0
 
     def start(self) -> None:
         port, address = self._settings.metrics_port, self._settings.metrics_address
@@ -96,19 +98,20 @@ class MetricsServer:
             time.sleep(pause)
 
     def _survey(self, every_seconds: float) -> None:
-        """Logs each kind of trouble once, however long it lasts."""
-        settings, earlier, self._trouble = self._settings, self._trouble, None
         try:
             if self._surveyor is None:
                 # These clients are this thread's alone. The pool's children make their own.
-                archive = open_archive(settings)
-                self._surveyor = Surveyor(archive, self._board, settings.lease_seconds)
+                archive = open_archive(self._settings)
+                self._surveyor = Surveyor(archive, self._board, self._settings.lease_seconds)
             self._surveyor.refresh(every_seconds)
-        except ProfsyncError as error:
-            self._trouble = error.code
-            if self._trouble != earlier:
-                _log.warning("state not read", code=error.code, cause=error.cause, fix=error.fix)
         except Exception as error:
-            self._trouble = type(error).__name__
-            if self._trouble != earlier:
-                _log.exception("state not read")
+            if time.monotonic() >= self._quiet_until:
+                self._quiet_until = time.monotonic() + _REPEAT_WARNING_SECONDS
+                problem = Problem.of(error)
+                _log.warning(
+                    "state not read",
+                    code=problem.code,
+                    cause=problem.cause,
+                    fix=problem.fix,
+                    exc_info=not isinstance(error, ProfsyncError),
+                )
