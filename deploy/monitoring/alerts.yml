@@ -30,7 +30,7 @@ groups:
 
       - alert: ProfsyncWorkersSilent
         expr: |
-          min by (queue) (profsync_worker_pulse_age_seconds)
+          min by (queue) (profsync_worker_pulse_age_seconds{queue!="admin"})
             > scalar(max(profsync_silence_limit_seconds))
         for: 10m
         labels: {severity: page}
@@ -38,12 +38,24 @@ groups:
           summary: No worker serves the queue {{ $labels.queue }}.
           runbook_url: docs/runbook.md#profsyncworkerssilent
 
+      # Scheduled syncs go on without it.
+      - alert: ProfsyncAdminWorkerSilent
+        expr: |
+          min(profsync_worker_pulse_age_seconds{queue="admin"}) > max(profsync_silence_limit_seconds)
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: No worker serves the queue admin, so requests to sync or validate wait.
+          runbook_url: docs/runbook.md#profsyncadminworkersilent
+
       # A pulse does not prove that work gets done. This waits out the longest task that is allowed.
+      # The 600 takes in workers that restart too often for ProfsyncWorkersSilent ever to fire.
       - alert: ProfsyncWorkersStuck
         expr: |
-          max(increase(profsync_task_duration_seconds_count[10m])) == 0
-            and max(profsync_queue_length) > 0
-            and max(profsync_worker_pulse_age_seconds) < max(profsync_silence_limit_seconds)
+          max(increase(profsync_task_duration_seconds_count{task!~"admin.+|doctor"}[10m])) == 0
+            and max(profsync_queue_length{queue!="admin"}) > 0
+            and max(profsync_worker_pulse_age_seconds{queue!="admin"})
+              < max(profsync_silence_limit_seconds) + 600
         for: 50m
         labels: {severity: page}
         annotations:
@@ -74,10 +86,11 @@ groups:
 
   - name: profsync-connections
     rules:
+      # At most 20 days, so that this ticket comes before the page whatever the interval.
       - alert: ProfsyncSyncStale
         expr: |
           min by (connection) (profsync_last_success_age_seconds)
-            > 2 * max by (connection) (profsync_sync_interval_seconds) + 3600
+            > clamp_max(2 * max by (connection) (profsync_sync_interval_seconds) + 3600, 20 * 86400)
             unless on (connection) profsync_connection_state{state="paused"} == 1
         for: 30m
         labels: {severity: ticket}

@@ -64,7 +64,7 @@ tests:
           - labels: '{alertname="ProfsyncBeatSilent", severity="page"}'
             value: 1
 
-  - name: a queue that lost its worker, and one that never had any
+  - name: a queue that lost its worker pages, unless it is admin
     interval: 5m
     input_series:
       - series: profsync_build_info
@@ -86,7 +86,7 @@ tests:
         exp_samples:
           - labels: '{alertname="ProfsyncWorkersSilent", severity="page", queue="fetch"}'
             value: 1
-          - labels: '{alertname="ProfsyncWorkersSilent", severity="page", queue="admin"}'
+          - labels: '{alertname="ProfsyncAdminWorkerSilent", severity="ticket"}'
             value: 1
 
   - name: workers that are alive and end no task
@@ -113,6 +113,28 @@ tests:
         exp_samples: []
       - expr: *firing
         eval_time: 2h15m
+        exp_samples:
+          - labels: '{alertname="ProfsyncWorkersStuck", severity="page"}'
+            value: 1
+
+  - name: a worker that restarts every ten minutes and ends nothing pages, however busy admin is
+    interval: 5m
+    input_series:
+      - series: profsync_build_info
+        values: 1x300
+      - series: profsync_silence_limit_seconds
+        values: 120x300
+      - series: profsync_worker_pulse_age_seconds{queue="list"}
+        values: 30 330 30 330 30 330 30 330 30 330 30 330 30 330 30
+      - series: profsync_queue_length{queue="list"}
+        values: 5x14
+      - series: profsync_task_duration_seconds_count{task="tick"}
+        values: 140x14
+      - series: profsync_task_duration_seconds_count{task="admin.sync"}
+        values: 0+1x14
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 65m
         exp_samples:
           - labels: '{alertname="ProfsyncWorkersStuck", severity="page"}'
             value: 1
@@ -157,6 +179,10 @@ tests:
         values: 0+300x50
       - series: profsync_sync_interval_seconds{connection="daily"}
         values: 86400x50
+      - series: profsync_last_success_age_seconds{connection="fortnightly"}
+        values: 1717200+300x50 # 20 days, less three hours
+      - series: profsync_sync_interval_seconds{connection="fortnightly"}
+        values: 1209600x50
       - series: profsync_last_success_age_seconds{connection="other"}
         values: 0+300x50
       - series: profsync_sync_interval_seconds{connection="other"}
@@ -171,6 +197,8 @@ tests:
         eval_time: 4h
         exp_samples:
           - labels: '{alertname="ProfsyncSyncStale", severity="ticket", connection="shop"}'
+            value: 1
+          - labels: '{alertname="ProfsyncSyncStale", severity="ticket", connection="fortnightly"}'
             value: 1
 
   - name: revoked access is one ticket, and a short refusal is none
