@@ -41,7 +41,9 @@ def coverage_after(run: Run) -> Coverage:
         runs_with_skips=run.coverage.runs_with_skips + 1 if was_skipped or walk.skipped else 0,
         silences={name: max(0, began - start) // SECOND for name, start in walk.newest.items()},
     )
-    if run.state == "complete" or was_skipped:
+    # A run's error names only one shortfall, and skips outrank other missing profiles.
+    lacks_others = walk.missing and not walk.page_error
+    if run.state == "complete" or (was_skipped and not lacks_others):
         left = _OLDEST_DEFERRED if walk.deferred else timedelta()
         return replace(coverage, saved_until=run.started_at - left)
     return coverage

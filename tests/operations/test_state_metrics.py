@@ -58,6 +58,19 @@ def test_the_time_left_runs_down_while_syncs_fail_but_not_while_google_skips(fle
     assert gauges(shop)("runs_with_skips") == 0
 
 
+def test_googles_skips_do_not_excuse_listed_profiles_that_are_missing(fleet):
+    shop = fleet.connect(uploads(3))
+    shop.sync()
+    fleet.let_time_pass(days=26)
+    shop.project.add([upload("zz", data=b"")])
+
+    with shop.project.faults.add(faults.Skip(ids=["p0001"]), masked=True):
+        ran = shop.sync(expect=3)
+
+    assert (ran["error"]["code"], ran["missing"]) == ("profiles_skipped", 1)
+    assert (days_left(shop), gauges(shop)("runs_with_skips")) == (4, 1)
+
+
 def test_a_connection_that_never_completes_counts_from_its_first_run(fleet):
     shop = fleet.connect(uploads(3))
     fleet.let_time_pass(days=10)
