@@ -26,8 +26,7 @@ from sync.notices import Notices, read_notices
 from sync.scopes import Assignment
 from sync.status import Status, status_of
 from sync.watch import standing
-from worker.clients import open_archive
-from worker.doctor_redis import unknown_redis_option
+from worker.clients import open_archive, unknown_redis_option
 from worker.settings import Settings
 
 if TYPE_CHECKING:

@@ -16,7 +16,8 @@ from sync.doctor_access import (
 from sync.doctor_bucket import BucketReport
 from sync.pulse import QUEUES
 from worker import doctor_fleet
-from worker.doctor_redis import examine_redis, unknown_redis_option
+from worker.clients import unknown_redis_option
+from worker.doctor_redis import examine_redis
 from worker.doctor_settings import examine_settings
 from worker.settings import Settings
 

@@ -27,9 +27,13 @@ def open_board(settings: Settings) -> Board:
     except BrokerUnavailableError as error:
         raise UsageError(error.code, error.cause, error.fix) from None
     except (ValueError, TypeError):
-        cause = "PROFSYNC_BROKER_URL has an option that Redis's client does not know."
-        raise UsageError("bad_setting", cause, "Correct what follows the '?'.") from None
+        raise unknown_redis_option() from None
     return board
+
+
+def unknown_redis_option() -> UsageError:
+    cause = "PROFSYNC_BROKER_URL has an option that Redis's client does not know."
+    return UsageError("bad_setting", cause, "Correct what follows the '?'.")
 
 
 def impatient_board(settings: Settings) -> RedisBoard:

@@ -1,9 +1,9 @@
 """Whether Redis answers, takes writes, and keeps what it is given."""
 
-from profiles.errors import UsageError
 from storage.problems import Problem
 from sync.board import BrokerUnavailableError, RedisBoard
 from sync.doctor import Check
+from worker.clients import unknown_redis_option
 
 
 def examine_redis(board: RedisBoard) -> list[Check]:
@@ -24,11 +24,6 @@ def examine_redis(board: RedisBoard) -> list[Check]:
         fix = "Raise its maxmemory if it is full, and point PROFSYNC_BROKER_URL at the primary."
         reach = Check.failed("redis", Problem("needs_person", "broker_read_only", cause, fix))
     return [reach, _eviction(facts.eviction_policy)]
-
-
-def unknown_redis_option() -> UsageError:
-    cause = "PROFSYNC_BROKER_URL has an option that Redis's client does not know."
-    return UsageError("bad_setting", cause, "Correct what follows the '?'.")
 
 
 def _eviction(policy: str | None) -> Check:
