@@ -54,11 +54,11 @@ def _check_fleet(settings: Settings, url: str, bucket: BucketReport | None) -> I
         redis = Errand(lambda: examine_redis(board), 4 * REQUEST_SECONDS).outcome(_CHECK_REDIS)
     except (ValueError, TypeError):
         redis = Problem.of(unknown_redis_option())
-    if isinstance(redis, Problem):
-        yield Check.failed("redis", redis)
+    checks = [Check.failed("redis", redis)] if isinstance(redis, Problem) else redis
+    yield from checks
+    if any(each.check == "redis" and each.error for each in checks):
         yield from _skipped("It is seen through Redis.", *_OF_A_FLEET, "identity")
         return
-    yield from redis
 
     seconds = doctor_fleet.PICKUP_SECONDS + ACCESS_SECONDS + 2 * REQUEST_SECONDS
     errand = Errand(lambda: doctor_fleet.examine_fleet(settings, board), seconds)

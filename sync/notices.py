@@ -7,7 +7,7 @@ from storage.problems import Problem
 from sync.board import Board, BrokerUnavailableError
 from sync.budget import quota_day
 from sync.faults import fault
-from sync.pulse import read_pulses, silent_parts
+from sync.pulse import read_pulses, refusal_of_writes, silent_parts
 
 
 @dataclass
@@ -23,6 +23,8 @@ def read_notices(board: Board, names: Iterable[str], tick_seconds: float) -> Not
     notices = Notices()
     try:
         notices.fleet_problems = silent_parts(read_pulses(board), tick_seconds)
+        if notices.fleet_problems and (refusal := refusal_of_writes(board)):
+            notices.fleet_problems = [refusal]
         for name in names:
             notices.faults[name] = fault(board, name)
             notices.requests_today[name] = int(board.get(f"spend:{name}:{quota_day()}") or 0)

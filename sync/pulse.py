@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from profiles.times import now
 from storage.problems import Problem
-from sync.board import Board
+from sync.board import Board, BrokerUnavailableError
 
 QUEUES = ("admin", "list", "fetch")
 
@@ -66,6 +66,17 @@ def silent_parts(pulses: Pulses, tick_seconds: float) -> list[Problem]:
         )
         problems.append(Problem("needs_person", "workers_silent", cause, fix))
     return problems
+
+
+def refusal_of_writes(board: Board) -> Problem | None:
+    """For a Redis that answers. While it takes no pulse, every part of the fleet seems silent."""
+    try:
+        board.put("trial", "", 0.001)
+    except BrokerUnavailableError:
+        cause = "Redis answers, but refuses writes, so nothing syncs."
+        fix = "Raise its maxmemory if it is full, and point PROFSYNC_BROKER_URL at the primary."
+        return Problem("needs_person", "broker_read_only", cause, fix)
+    return None
 
 
 def _since(pulse: datetime | None) -> str:

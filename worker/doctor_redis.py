@@ -1,8 +1,9 @@
 """Whether Redis answers, takes writes, and keeps what it is given."""
 
 from storage.problems import Problem
-from sync.board import BrokerUnavailableError, RedisBoard
+from sync.board import RedisBoard
 from sync.doctor import Check
+from sync.pulse import refusal_of_writes
 from worker.clients import unknown_redis_option
 
 
@@ -17,12 +18,8 @@ def examine_redis(board: RedisBoard) -> list[Check]:
     if facts.append_only is False and facts.snapshots is False:
         detail += " It saves nothing, so a restart loses requests that no worker has taken."
     reach = Check("redis", "ok", detail)
-    try:
-        board.put("doctor", "", 0.001)
-    except BrokerUnavailableError:
-        cause = "Redis answers, but refuses writes."
-        fix = "Raise its maxmemory if it is full, and point PROFSYNC_BROKER_URL at the primary."
-        reach = Check.failed("redis", Problem("needs_person", "broker_read_only", cause, fix))
+    if refusal := refusal_of_writes(board):
+        reach = Check.failed("redis", refusal)
     return [reach, _eviction(facts.eviction_policy)]
 
 

@@ -187,7 +187,7 @@ def test_a_redis_that_evicts_is_full_is_frozen_or_is_not_there(own_fleet, monkey
     assert Diagnosis(own_fleet, **folder).problems == nobody | {"redis_eviction": "broker_evicts"}
 
     redis.client.config_set("maxmemory-policy", "noeviction", "maxmemory", "1")
-    assert Diagnosis(own_fleet, **folder).problems == nobody | {"redis": "broker_read_only"}
+    assert Diagnosis(own_fleet, **folder).problems == {"redis": "broker_read_only"}
 
     for url, code in {
         f"redis://:hunter2@127.0.0.1:{redis.port}": "broker_unavailable",

@@ -93,6 +93,9 @@ def test_status_names_what_is_silent_and_outlasts_a_frozen_redis(idle_fleet, red
 
     assert codes() == ["beat_silent", "workers_silent"]
     assert "celery -A worker beat" in shop.site.run("status", PROFSYNC_STORAGE_URL="empty").out
+    redis_server.client.config_set("maxmemory", "1")
+    assert codes() == ["broker_read_only"]  # and no advice to start what may well be running
+    redis_server.client.config_set("maxmemory", "0")
     note_tick(board, now())
     note_worker(board, ["admin", "list"])
     assert "--queues fetch`" in shop.site.run("status").out
