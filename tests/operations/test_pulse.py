@@ -1,6 +1,8 @@
 """Signs of life, and what the board can tell about Redis."""
 
 from datetime import timedelta
+from pathlib import Path
+from unittest import mock
 
 from celery import Celery
 
@@ -10,6 +12,8 @@ from sync.board import RedisBoard
 from sync.pulse import QUEUES, Pulses, read_pulses, silent_parts
 from tests.support.processes import eventually
 from tests.support.uploads import uploads
+from worker.pulse import _Contact
+from worker.settings import Settings
 
 
 def test_a_part_is_silent_after_four_ticks_and_the_fix_names_its_queues():
@@ -43,6 +47,17 @@ def test_beat_needs_no_worker_and_a_busy_worker_is_not_silent(own_fleet):
         busy_since = now()
         eventually(lambda: min(read_pulses(board).queues.values()) > busy_since)
         assert stall.hits == 1
+
+
+def test_the_end_of_an_outage_is_logged_once():
+    contact = _Contact(Settings(storage=Path("unused")))
+
+    with mock.patch("worker.pulse.time") as clock, mock.patch("worker.pulse._log") as log:
+        for seconds in (1000, 1030, 1630, 1660):
+            clock.monotonic.return_value = seconds
+            contact.made()
+
+    log.info.assert_called_once_with("in touch with Redis again", silent_seconds=600)
 
 
 def test_queue_lengths_count_every_priority(redis_server):
