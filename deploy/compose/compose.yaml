@@ -10,11 +10,12 @@ x-profsync: &profsync
   tmpfs: [/tmp]
   cap_drop: [ALL]
   stop_grace_period: 60s
+  # The shell outranks .env, so .env uses no name that is likely to be set for the host's own use.
   environment:
     PROFSYNC_BROKER_URL: redis://:${REDIS_PASSWORD:?run ./make-env first}@redis:6379/0
-    PROFSYNC_STORAGE_URL: ${PROFSYNC_STORAGE_URL:-s3://profiles}
-    PROFSYNC_PRINCIPAL: ${PROFSYNC_PRINCIPAL:-}
-    GOOGLE_APPLICATION_CREDENTIALS: ${GOOGLE_APPLICATION_CREDENTIALS-/etc/profsync/google.json}
+    PROFSYNC_STORAGE_URL: ${FLEET_STORAGE_URL:-s3://profiles}
+    PROFSYNC_PRINCIPAL: ${FLEET_PRINCIPAL:-}
+    GOOGLE_APPLICATION_CREDENTIALS: ${FLEET_GOOGLE_FILE-/etc/profsync/google.json}
     AWS_ENDPOINT_URL: ${S3_ENDPOINT_URL:-http://s3:8333}
     AWS_DEFAULT_REGION: ${S3_REGION:-us-east-1}
     AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY_ID:?run ./make-env first}

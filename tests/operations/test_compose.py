@@ -181,6 +181,27 @@ def test_the_plain_stack_mounts_files_that_exist_and_publishes_ports_on_loopback
     assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
 
 
+def test_the_shells_own_settings_stay_out_of_the_containers(tmp_path, monkeypatch):
+    expected = configure(tmp_path, "compose.yaml")["worker"]["environment"]
+    for name in expected:
+        monkeypatch.setenv(name, "meant for this host")
+
+    assert configure(tmp_path, "compose.yaml")["worker"]["environment"] == expected
+
+
+def test_the_lines_that_make_env_offers_reach_the_workers(tmp_path):
+    configure(tmp_path, "compose.yaml")
+    offered = re.sub(r"(?m)^#(?=[A-Z])", "", (tmp_path / ".env").read_text())
+    (tmp_path / ".env").write_text(offered.replace("PRINCIPAL=", "PRINCIPAL=user:a@example.com"))
+
+    environment = configure(tmp_path, "compose.yaml")["worker"]["environment"]
+
+    assert environment["PROFSYNC_PRINCIPAL"] == "user:a@example.com"
+    assert environment["GOOGLE_APPLICATION_CREDENTIALS"] == ""
+    assert environment["PROFSYNC_STORAGE_URL"] == "s3://my-bucket/profiles"
+    assert environment["AWS_DEFAULT_REGION"] in environment["AWS_ENDPOINT_URL"]
+
+
 @pytest.mark.parametrize("script", ["deploy/compose/make-env", "scripts/install-test-tools"])
 def test_the_scripts_pass_shellcheck(script):
     subprocess.run([require_program("shellcheck"), DEPLOY.parent / script], check=True)
