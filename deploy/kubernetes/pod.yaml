@@ -4,6 +4,9 @@ kind: Deployment
 metadata:
   name: each
 spec:
+  # A new pod cannot start while Redis or the bucket is down, so the old ones stay until it has.
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
   template:
     spec:
       # On SIGTERM a fetch stops, catalogs what it has and goes back on the queue.

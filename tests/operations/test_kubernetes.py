@@ -160,6 +160,13 @@ def test_the_manifests_agree_with_each_other_and_with_the_identity_guide(manifes
     assert f"system:serviceaccount:{namespace}:{pod['serviceAccountName']}" in guide
 
 
+@pytest.mark.parametrize("name", ["beat", "worker", "admin"])
+def test_a_rollout_stops_no_pod_before_its_successor_is_ready(manifests, name):
+    assert named(manifests, "Deployment", name)["spec"]["strategy"]["rollingUpdate"] == {
+        "maxUnavailable": 0
+    }
+
+
 def test_the_bundled_redis_starts_and_wants_its_password(manifests, tmp_path):
     (spec,) = named(manifests, "StatefulSet", "redis")["spec"]["template"]["spec"]["containers"]
     (variable,), port = spec["env"], free_port()
