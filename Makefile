@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 
-.PHONY: demo test soak lint install-check lock
+.PHONY: demo test bench soak lint install-check lock
 
 demo: .venv/runtime.installed
 	@$(BIN)/profsync demo
@@ -10,6 +10,10 @@ demo: .venv/runtime.installed
 test: .venv/dev.installed
 	@scripts/install-test-tools
 	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+
+bench: .venv/dev.installed
+	@scripts/install-test-tools
+	$(BIN)/python -m benchmarks $(ARGS)
 
 SOAK_PROFILES ?= 50000
 SOAK_SECONDS ?= 300
@@ -44,4 +48,5 @@ $(BIN)/python:
 	@echo "Installing the pinned $* packages into .venv"
 	@$(PIP) install --only-binary :all: -r $< -r requirements/build.txt
 	@$(PIP) install --no-deps --no-build-isolation --editable .
+	@$(BIN)/python -m compileall -q */
 	@touch $@

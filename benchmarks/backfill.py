@@ -1,0 +1,117 @@
+"""A first sync: its CPU, its time over a slow network, and what more workers buy."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import median
+
+from benchmarks.go_peer import go_peer
+from benchmarks.inputs import corpus
+from benchmarks.measure import Bench, Ratio, Row, Usage, require, run, seconds, size
+from benchmarks.rig import CORES, Rig, s3_server
+from cloudprofiler.emulator import Upload, faults
+from profiles.times import DAY, now, to_nanos
+from tests.support.samples import OWN_CORPUS
+
+_PROFILES = 10_000
+_BUCKET_DELAY = 0.03
+_PAGE_DELAY = 1
+_PROCESSES = (1, 2, 4, 8)
+_SCALING_PAGES, _SCALING_PAGE_SIZE, _SCALING_PAGE_DELAY = 48, 16, 2
+
+
+def cpu(bench: Bench) -> Iterator[Row]:
+    files = _files(bench)
+    traffic = []
+
+    def fleet() -> Usage:
+        with s3_server(bench) as s3, Rig(bench, s3, _uploads(files)) as rig:
+            with rig.workers(CORES) as used:
+                _, record = rig.sync(len(files))
+            stored = sum(each.size for each in rig.archive.store.objects("data/"))
+            traffic.append((record.bytes_downloaded, stored, len(rig.bucket_requests)))
+        return used[0]
+
+    mine, go = bench.paired(fleet, lambda: run(go_peer(bench.folder), "discard", "-", *files))
+    ours, theirs = ([usage.cpu_seconds for usage in side] for side in (mine, go))
+    ratio, count = Ratio.of(ours, theirs), len(files)
+    work = f"Backfill of {count:,} profiles: the workers' CPU"
+    yield Row(work, seconds(ours), seconds(theirs), str(ratio), "at most 1", ratio.median <= 1)
+    yield Row("Its largest process", size(median(usage.megabytes for usage in mine) * 1e6))
+    downloaded, stored, requests = (median(each) / count for each in zip(*traffic, strict=True))
+    uploaded = sum(file.stat().st_size for file in files) / count
+    yield Row(
+        f"For each profile, of {size(uploaded)} as uploaded",
+        f"{size(downloaded)} of JSON, {size(stored)} stored, {requests:.3f} bucket requests",
+    )
+
+
+def over_a_slow_network(bench: Bench) -> Iterator[Row]:
+    files = _files(bench)
+
+    def fleet(rig: Rig) -> float:
+        with rig.workers(CORES):
+            return rig.sync(len(files))[0].seconds
+
+    def script(rig: Rig) -> float:
+        program = Path(__file__).with_name("plain_script.py")
+        words = (rig.project.id, rig.reader, rig.s3.bucket, rig.prefix)
+        usage = run(sys.executable, program, *words, cores=CORES, environment=rig.environment)
+        require(len(rig.archive.store.keys("projects/")) == len(files), "The script fell short.")
+        return usage.seconds
+
+    def slowed(is_ours: bool) -> float:
+        with s3_server(bench) as s3, Rig(bench, s3, _uploads(files), _BUCKET_DELAY) as rig:
+            rig.project.faults.add(faults.Latency(_PAGE_DELAY))
+            return fleet(rig) if is_ours else script(rig)
+
+    ours, theirs = bench.paired(partial(slowed, True), partial(slowed, False))
+    ratio = Ratio.of(theirs, ours)
+    work = "The same over a slow network, beside a plain script"
+    result = f"{ratio} as fast"
+    yield Row(work, seconds(ours), seconds(theirs), result, "at least 4", ratio.median >= 4)
+
+
+def scaling(bench: Bench) -> Iterator[Row]:
+    small = OWN_CORPUS / "gen-go-mutex-locks.pb.gz"
+    files = [small] * bench.scaled(_SCALING_PAGES) * _SCALING_PAGE_SIZE
+
+    with s3_server(bench) as s3:
+
+        def with_processes(processes: int) -> float:
+            rig = Rig(bench, s3, _uploads(files), _BUCKET_DELAY, page_size=_SCALING_PAGE_SIZE)
+            with rig, rig.workers(processes):
+                rig.project.faults.add(faults.Latency(_SCALING_PAGE_DELAY), masked=False)
+                _, record = rig.sync(len(files))
+            assert record.finished_at
+            return (record.finished_at - record.started_at).total_seconds()
+
+        alone, *others = bench.paired(*(partial(with_processes, count) for count in _PROCESSES))
+    for processes, together in zip(_PROCESSES[1:], others, strict=True):
+        ratio = Ratio.of(alone, together)
+        share = ratio.median / processes
+        work, result = (
+            f"{processes} worker processes, beside one",
+            f"{ratio}: {share:.0%} of linear",
+        )
+        yield Row(work, seconds(together), seconds(alone), result, "at least 80%", share >= 0.8)
+
+
+def _files(bench: Bench) -> list[Path]:
+    gzipped = [file for file in corpus(bench.folder) if file.suffix == ".gz"]
+    fitting = [file for file in gzipped if 5_000 <= file.stat().st_size <= 102_400]
+    return list(islice(cycle(fitting), bench.scaled(_PROFILES)))
+
+
+def _uploads(files: Sequence[Path]) -> Iterator[Upload]:
+    """Spread over the 30 days that Google keeps."""
+    contents = {file: file.read_bytes() for file in set(files)}
+    newest, step = to_nanos(now()), 29 * DAY // len(files)
+    labels = {"language": "go", "version": "1.4.2", "zone": "us-central1-a"}
+    for number, file in enumerate(files):
+        start = newest - number * step
+        yield Upload(
+            f"{number:016x}", "shop", "CPU", start, contents[file], deployment_labels=labels
+        )

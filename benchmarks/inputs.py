@@ -1,0 +1,44 @@
+"""The profiles that the benchmarks work on."""
+
+import subprocess
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.go_peer import go_peer
+from benchmarks.measure import require
+from profiles import pprof
+from profiles.pprof.model import Samples
+from tests.support.samples import SHARED_CORPUS
+
+_SAMPLES_IN_TEN_SECONDS = 1_000  # of one busy core, at Go's 100 Hz
+
+
+@cache
+def corpus(folder: Path) -> list[Path]:
+    """The files that Go reads too. It refuses a function whose id is 0."""
+    require(SHARED_CORPUS.is_dir(), "The benchmarks need ../shared/corpus.")
+
+    def go_reads(file: Path) -> bool:
+        command = [go_peer(folder), "discard", "-", file]
+        return subprocess.run(command, capture_output=True).returncode == 0
+
+    return list(filter(go_reads, sorted(SHARED_CORPUS.glob("*.pb*"))))
+
+
+def one_service(count: int, folder: Path) -> list[Path]:
+    """CPU profiles of ten seconds each, drawn by weight from one long recording of a program."""
+    whole = pprof.decode((SHARED_CORPUS / "go-cpu-compiler-pgo.pb.gz").read_bytes())
+    stack, values, labels = whole.samples
+    shares, chance = values[:, 0] / values[:, 0].sum(), np.random.default_rng(1)
+    files = [folder / f"{number:04}.pb.gz" for number in range(count)]
+    for file in files:
+        hits = chance.multinomial(_SAMPLES_IN_TEN_SECONDS, shares)
+        rows = chance.permutation(hits.nonzero()[0])
+        drawn = Samples(stack[rows], np.outer(hits[rows], [1, whole.period]), labels[rows])
+        profile = replace(whole, samples=drawn, duration_nanos=10**10)
+        pprof.compact(profile)
+        file.write_bytes(pprof.encode(profile))
+    return files
