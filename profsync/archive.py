@@ -1,15 +1,20 @@
-"""The way in for programs that read an archive."""
+"""The way in for programs that read an archive.
+
+What brings pyarrow with it is imported late, as local files can do without.
+"""
 
 import os
+from typing import TYPE_CHECKING
 
 from profsync.reads.local import LocalFiles
 from profsync.reads.reporter import Reporter
 from profsync.reads.selection import Selection
 from storage.location import Bucket, parse_location
-from storage.reader import Reader
-from worker.clients import open_archive
 from worker.envfile import load_env_file
 from worker.settings import Settings
+
+if TYPE_CHECKING:
+    from storage.reader import Reader
 
 
 class Archive:
@@ -23,6 +28,8 @@ class Archive:
         self, url: str | os.PathLike[str] | None = None, reporter: Reporter | None = None
     ) -> None:
         """`url` is `s3://bucket[/prefix]` or a folder; by default, what the settings say."""
+        from worker.clients import open_archive
+
         settings = Settings.load() if url is None else Settings(storage=parse_location(str(url)))
         if isinstance(settings.storage, Bucket):
             load_env_file()  # which may hold the bucket's credentials
@@ -31,10 +38,14 @@ class Archive:
 
     def connection(self, name: str) -> Selection:
         """All of a connection's profiles."""
+        from storage.reader import Reader
+
         return self._all_of(Reader.of_connection(self._archive, name))
 
     def repo(self, name: str) -> Selection:
         """The profiles within the scopes that are now assigned to a repo, which may be none."""
+        from storage.reader import Reader
+
         return self._all_of(Reader.of_repo(self._archive, name))
 
     @staticmethod
@@ -43,7 +54,7 @@ class Archive:
         reporter = reporter or Reporter()
         return Selection(LocalFiles(paths, reporter), reporter)
 
-    def _all_of(self, reader: Reader) -> Selection:
+    def _all_of(self, reader: "Reader") -> Selection:
         for note in reader.notes:
             self._reporter.note(note)
         return Selection(reader, self._reporter)

@@ -4,7 +4,7 @@ Methods import what brings Celery or protobuf with it, so that `status` need not
 """
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, Unpack
 
@@ -22,6 +22,7 @@ from sync.details import Details, Scope, details_of
 from sync.history import RunSummary, summary_of
 from sync.housekeeping import keep_house
 from sync.installs import Removal, Setup, Validation
+from sync.news import announcing
 from sync.notices import Notices, read_notices
 from sync.scopes import Assignment
 from sync.status import Status, status_of
@@ -115,13 +116,15 @@ class Client:
         """A retention that deletes profiles raises `confirmation_needed` unless confirmed."""
         from sync.configure import configure
 
-        configured = configure(self._archive, name, confirm=confirm, **changes)
+        with self._editing(name):
+            configured = configure(self._archive, name, confirm=confirm, **changes)
         if configured.expiring and not self.has_fleet:
             self._keep_house(name)  # there is no tick to do it
         return configured
 
     def pause(self, name: str) -> Details:
-        return details_of(self._archive.connections.append(self._live(name), Pause()))
+        with self._editing(name):
+            return details_of(self._archive.connections.append(self._live(name), Pause()))
 
     def resume(self, name: str) -> Details:
         """Also ends a wait for quota."""
@@ -129,7 +132,8 @@ class Client:
 
     def remove(self, name: str, *, purge: bool = False) -> Removal:
         """Keeps the stored profiles, unless `purge` deletes them for good."""
-        removal = installs.remove(self._archive, name, purge=purge)
+        with self._editing(name):
+            removal = installs.remove(self._archive, name, purge=purge)
         if purge:
             self._keep_house(name)
         return removal
@@ -201,7 +205,8 @@ class Client:
         """Ends the open run, if there is one. What it has stored stays."""
         from sync.lifecycle import cancel_run
 
-        run = cancel_run(self._archive, name)
+        with self._editing(name):
+            run = cancel_run(self._archive, name)
         return summary_of(run) if run else None
 
     def runs(self, name: str, *, limit: int = 20) -> list[RunSummary]:
@@ -264,6 +269,15 @@ class Client:
             return read_notices(board, names, self._settings.tick_seconds)
         except (ValueError, TypeError):
             return Notices([Problem.of(unknown_redis_option())])
+
+    def _editing(self, name: str) -> AbstractContextManager[None]:
+        """Lets a run that is under way hear of the edit by its next page."""
+        name = parse_name(name)
+        if self._settings.broker_url:
+            with suppress(ValueError, TypeError):  # an edit needs no Redis
+                board = RedisBoard(self._settings.broker_url, timeout_seconds=1)
+                return announcing(board, "edit", name)
+        return nullcontext()
 
     def _keep_house(self, name: str) -> None:
         while keep_house(self._archive, self._archive.connections.get(name)):

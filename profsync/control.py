@@ -101,7 +101,7 @@ class Control:
         for watch in watches:
             self._reply(watch.request, unless=watch.is_received)
         reminded_at, told = time.monotonic(), False
-        polls = _polls(longest_pause=1 if self._app.settings.broker_url else 0.1)
+        polls = _polls(longest_pause=0.1)
         while waiting := [watch for watch in watches if not watch.look(on_progress)]:
             next(polls)
             # Stands in for the tick, so that a lost message is made up for even without Beat.

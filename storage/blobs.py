@@ -52,13 +52,15 @@ def delete_all(store: BlobStore, keys: Iterable[str]) -> None:
         pass
 
 
-def in_parallel(work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
+def in_parallel(
+    work: Callable[[Item], Answer], items: Iterable[Item], ahead: int = PARALLEL_WRITES
+) -> Iterator[Answer]:
     """Like `map`, hiding the store's latency, with a bounded number of answers in hand."""
-    with ThreadPoolExecutor(PARALLEL_WRITES, "store") as pool:
+    with ThreadPoolExecutor(ahead, "store") as pool:
         started: deque[Future[Answer]] = deque()
         for item in items:
             started.append(pool.submit(work, item))
-            if len(started) > PARALLEL_WRITES:
+            if len(started) > ahead:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()

@@ -18,7 +18,7 @@ from isal.isal_zlib import crc32
 from profiles.errors import TransientError
 from profiles.times import DAY, day_of
 from storage import layout
-from storage.blobs import BlobStore, delete_all
+from storage.blobs import PARALLEL_WRITES, BlobStore, delete_all, in_parallel
 from storage.records import DamagedError
 from storage.rows import Row
 from storage.tables import SCHEMA, current_rows, has_status, to_table
@@ -29,6 +29,7 @@ UNDATED = day_of(None)
 
 # Bounds compaction's memory. What is left over waits for its next pass.
 _SPANNING_FILES_PER_PASS = 200
+_BYTES_READ_AHEAD = 32 * 2**20
 _FILE_NAME = re.compile(
     r".*/([\d-]{10})_([\d-]{10})_s(\d+)-q(\d+)-m(\d+)_([0-9a-f]{8})-\w+\.parquet"
 )
@@ -57,7 +58,9 @@ class CatalogFile(NamedTuple):
     last_day: date
     counts: Counts
     checksum: int
-    version: tuple[int, float]  # it changes only if the file is damaged or restored
+    # These two change only if the file is damaged or restored.
+    size: int
+    modified: float
 
     @property
     def spans_days(self) -> bool:
@@ -93,7 +96,8 @@ class Catalog:
                 date.fromisoformat(name[2]),
                 Counts(*map(int, name.group(3, 4, 5))),
                 int(name[6], 16),
-                (stored.size, stored.modified),
+                stored.size,
+                stored.modified,
             )
             for stored in self._store.objects(self._folder)
             if (name := _FILE_NAME.fullmatch(stored.key)) and stored.key not in self._ignored
@@ -111,19 +115,20 @@ class Catalog:
 
     def read(self, file: CatalogFile, columns: Sequence[str] = SCHEMA.names) -> pa.Table:
         """Raises FileNotFoundError once a compaction has merged the file into another."""
-        data = self._store.get(file.key)
-        try:
-            # Parquet's own checksums cover only the columns that are read, and not the footer.
-            if crc32(data) != file.checksum:
-                raise ValueError("not the bytes that were written")
-            table = pq.ParquetFile(pa.BufferReader(data)).read(list(columns), use_threads=False)
-            return table.cast(pa.schema([SCHEMA.field(name) for name in columns]))
-        except (pa.ArrowException, OSError, ValueError):
-            raise DamagedCatalogError(
-                "damaged_catalog",
-                f"The catalog file {file.key} is damaged.",
-                f"Run `profsync verify {self.connection} --repair`.",
-            ) from None
+        return self._parse(file, self._store.get(file.key), columns)
+
+    def read_each(
+        self, files: Sequence[CatalogFile], columns: Sequence[str] = SCHEMA.names
+    ) -> Iterator[tuple[CatalogFile, pa.Table]]:
+        """Like `read`, with the next few files on their way."""
+        largest = max((file.size for file in files), default=0)
+        ahead = min(_BYTES_READ_AHEAD // (largest + 1), PARALLEL_WRITES, len(files) - 1)
+        keys = (file.key for file in files)
+        each = (
+            in_parallel(self._store.get, keys, ahead) if ahead > 0 else map(self._store.get, keys)
+        )
+        for file, data in zip(files, each, strict=True):
+            yield file, self._parse(file, data, columns)
 
     def days(self, first: date = date.min, last: date = date.max) -> Iterator[pa.Table]:
         """The current rows, a day at a time and oldest first."""
@@ -181,6 +186,20 @@ class Catalog:
         self._delete(taken)
         return len(taken) < len(spanning)
 
+    def _parse(self, file: CatalogFile, data: bytes, columns: Sequence[str]) -> pa.Table:
+        try:
+            # Parquet's own checksums cover only the columns that are read, and not the footer.
+            if crc32(data) != file.checksum:
+                raise ValueError("not the bytes that were written")
+            table = pq.ParquetFile(pa.BufferReader(data)).read(list(columns), use_threads=False)
+            return table.cast(pa.schema([SCHEMA.field(name) for name in columns]))
+        except (pa.ArrowException, OSError, ValueError):
+            raise DamagedCatalogError(
+                "damaged_catalog",
+                f"The catalog file {file.key} is damaged.",
+                f"Run `profsync verify {self.connection} --repair`.",
+            ) from None
+
     def _stable_files(self) -> list[CatalogFile]:
         """A listing that overlaps a compaction can miss both its inputs and its output."""
         earlier = self.files()
@@ -191,20 +210,19 @@ class Catalog:
             earlier = later
         return later
 
-    def _by_day(self, files: Iterable[CatalogFile]) -> dict[date, _Day]:
+    def _by_day(self, files: Sequence[CatalogFile]) -> dict[date, _Day]:
         days: dict[date, _Day] = defaultdict(_Day)
         for file in files:
             if not file.spans_days:
                 days[file.first_day].files.append(file)
-                continue
-            table = self.read(file)
+        for _, table in self.read_each([file for file in files if file.spans_days]):
             day_numbers = _start_nanos(table) // DAY
             for number in np.unique(day_numbers):
                 days[day_of(int(number) * DAY)].slices.append(table.filter(day_numbers == number))
         return dict(sorted(days.items()))
 
     def _merge(self, day: _Day) -> pa.Table:
-        tables = [*map(self.read, day.files), *day.slices]
+        tables = [*(table for _, table in self.read_each(day.files)), *day.slices]
         return tables[0] if len(tables) == 1 else current_rows(tables)
 
     def _write(self, table: pa.Table) -> str:

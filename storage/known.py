@@ -2,20 +2,24 @@
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from hashlib import blake2b
+from operator import add
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from profiles.ids import listing_id_of
-from profiles.times import day_of
-from storage.catalog import UNDATED, Catalog, CatalogFile, listing_again
+from profiles.times import DAY, day_of
+from storage.catalog import Catalog, CatalogFile, listing_again
 from storage.rows import Status
 from storage.runs import Wanted
 from storage.tables import current_rows
 
 _CACHE_BYTES = 128 * 2**20
+_SIDES: Final = ("left", "right")
 
 
 class KnownRow(NamedTuple):
@@ -29,24 +33,41 @@ class KnownRow(NamedTuple):
 
 
 class _FileIndex:
-    """A file's rows in the order of their listing ids' hashes, for binary search.
+    """A file's rows in the order of their listing ids' digests, for binary search.
 
-    Hashes only find candidates; callers compare the ids themselves.
+    The digests stand in for the ids, which would more than double the memory.
     """
 
     def __init__(self, table: pa.Table) -> None:
-        hashes = _hashes([listing_id_of(each) for each in table["id"].to_pylist()])
-        order = np.argsort(hashes)
-        self._hashes = hashes[order]
-        self.table = table.take(order).combine_chunks()
-        self.size = self.table.nbytes + hashes.nbytes
+        ids = table["id"].to_pylist()
+        listing_ids = list(map(listing_id_of, ids))
+        digests = _digests(listing_ids)
+        order = digests[0].argsort()
+        self._digests = digests.take(order, axis=1)
+        # What a nameless profile's id has beyond its listing id.
+        self._endings = pa.array(map(str.removeprefix, ids, listing_ids), pa.string()).take(order)
+        self._columns = [_shrunk(table[name].take(order)) for name in KnownRow._fields[1:]]
+        self.size = sum(each.nbytes for each in (self._digests, self._endings, *self._columns))
 
-    def candidates(self, hashes: np.ndarray) -> list[int]:
-        starts = self._hashes.searchsorted(hashes, "left")
-        ends = self._hashes.searchsorted(hashes, "right")
-        found = starts < ends
-        spans = zip(starts[found].tolist(), ends[found].tolist(), strict=True)
-        return [index for start, end in spans for index in range(start, end)]
+    def rows(self, listing_ids: Sequence[str], digests: np.ndarray) -> Iterator[KnownRow]:
+        starts = self._digests[0].searchsorted(digests[0], "left")
+        counts = self._digests[0].searchsorted(digests[0], "right") - starts
+        if not counts.any():
+            return
+        asked = np.arange(len(counts)).repeat(counts)
+        found = np.arange(len(asked)) + (starts - counts.cumsum() + counts).repeat(counts)
+        is_same = self._digests[1, found] == digests[1, asked]
+        places = pa.array(found[is_same])
+        endings, *others = (_values(each.take(places)) for each in (self._endings, *self._columns))
+        ids = map(add, map(listing_ids.__getitem__, asked[is_same].tolist()), endings)
+        yield from map(KnownRow, ids, *others)
+
+    def has(self, digest: np.ndarray, ending: str) -> bool:
+        first, second = digest.tolist()
+        places = range(*(self._digests[0].searchsorted(first, side) for side in _SIDES))
+        return any(
+            self._digests[1, at] == second and self._endings[at].as_py() == ending for at in places
+        )
 
 
 class KnownIds:
@@ -59,48 +80,46 @@ class KnownIds:
 
     def rows(self, profiles: Sequence[Wanted]) -> dict[str, list[KnownRow]]:
         """The current rows of these profiles, by listing id."""
-        hashes = np.unique(_hashes([profile.listing_id for profile in profiles]))
-        tables = [
-            index.table.take(found)
-            for index in self._covering(profile.start_nanos for profile in profiles)
-            if (found := index.candidates(hashes))
-        ]
+        listing_ids = list({profile.listing_id for profile in profiles})
+        digests = _digests(listing_ids)
+        indexes = self._indexes_of(profile.start_nanos for profile in profiles)
+        found = [row for index in indexes for row in index.rows(listing_ids, digests)]
+        if len({listing_id_of(row.id) for row in found}) < len(found):
+            table = pa.table(list(zip(*found, strict=True)), names=KnownRow._fields)
+            found = list(map(KnownRow, *map(_values, current_rows([table]).columns)))
         rows: dict[str, list[KnownRow]] = defaultdict(list)
-        if tables:
-            columns = (column.to_pylist() for column in current_rows(tables).columns)
-            for row in map(KnownRow, *columns):
-                rows[listing_id_of(row.id)].append(row)
+        for row in found:
+            rows[listing_id_of(row.id)].append(row)
         return rows
 
     def mentions(self, profile_id: str, start_nanos: int | None) -> bool:
-        hashes = _hashes([listing_id_of(profile_id)])
-        return any(
-            index.table["id"][found].as_py() == profile_id
-            for index in self._covering([start_nanos])
-            for found in index.candidates(hashes)
-        )
+        listing_id = listing_id_of(profile_id)
+        digest, ending = _digests([listing_id])[:, 0], profile_id.removeprefix(listing_id)
+        return any(index.has(digest, ending) for index in self._indexes_of([start_nanos]))
 
-    def _covering(self, starts: Iterable[int | None]) -> list[_FileIndex]:
-        days = {UNDATED, *map(day_of, starts)}  # an earlier listing may have lacked the time
+    def _indexes_of(self, starts: Iterable[int | None]) -> list[_FileIndex]:
+        # The undated are included, since an earlier listing may have lacked the time.
+        midnights = frozenset({0, *(start - start % DAY for start in starts if start)})
+        if midnights not in self._by_days:
+            indexes = listing_again(lambda: self._load(set(map(day_of, midnights))))
+            self._by_days[midnights] = indexes
+        return self._by_days[midnights]
 
-        def load() -> list[_FileIndex]:
-            files = [f for f in self._files if any(f.first_day <= d <= f.last_day for d in days)]
-            try:
-                return list(map(self._index, files))
-            except FileNotFoundError:
-                self._list_files()
-                raise
-
-        return listing_again(load)
-
-    def _index(self, file: CatalogFile) -> _FileIndex:
-        index = self._indexes.get(file)
-        if index is None:
-            index = self._indexes[file] = _FileIndex(self._catalog.read(file, KnownRow._fields))
-        return index
+    def _load(self, days: set[date]) -> list[_FileIndex]:
+        files = [f for f in self._files if any(f.first_day <= day <= f.last_day for day in days)]
+        loaded = {file: index for file in files if (index := self._indexes.get(file))}
+        absent = [file for file in files if file not in loaded]
+        try:
+            for file, table in self._catalog.read_each(absent, KnownRow._fields):
+                loaded[file] = self._indexes[file] = _FileIndex(table)
+        except FileNotFoundError:
+            self._list_files()
+            raise
+        return list(loaded.values())
 
     def _list_files(self) -> None:
         self._files = self._catalog.files()
+        self._by_days: dict[frozenset[int], list[_FileIndex]] = {}
         for gone in self._indexes.copy().keys() - set(self._files):
             self._indexes.pop(gone, None)
 
@@ -124,5 +143,18 @@ class KnownIdsCache:
         return sum(i.size for each in self._by_connection.values() for i in each.copy().values())
 
 
-def _hashes(ids: Sequence[str]) -> np.ndarray:
-    return np.fromiter(map(hash, ids), dtype=np.int64, count=len(ids))
+def _digests(ids: Sequence[str]) -> np.ndarray:
+    """128 bits each, as two rows of halves."""
+    joined = b"".join([blake2b(each.encode(), digest_size=16).digest() for each in ids])
+    return np.frombuffer(joined, np.int64).reshape(-1, 2).T
+
+
+def _shrunk(chunks: pa.ChunkedArray) -> pa.Array:
+    """A day's rows share a few statuses, runs and releases."""
+    column = chunks.combine_chunks()
+    return column.dictionary_encode() if column.type == pa.string() else column
+
+
+def _values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
+    values: list[Any] = column.to_numpy(zero_copy_only=False).tolist()  # to_pylist is slower
+    return values

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import boto3
-from botocore import exceptions
+from botocore import exceptions, handlers
 from botocore.config import Config
 
 from profiles.errors import NeedsPersonError, ProfsyncError, UsageError
@@ -35,6 +35,7 @@ class S3Store(BlobStore):
             connect_timeout=min(timeout_seconds, 5),
             read_timeout=timeout_seconds,
             max_pool_connections=2 * PARALLEL_WRITES,
+            parameter_validation=False,
         )
         try:
             self._client = boto3.Session().client("s3", config=config)
@@ -46,6 +47,8 @@ class S3Store(BlobStore):
                 "AWS_ENDPOINT_URL is not a URL.",
                 "Write it like https://s3.example.com, or unset it to use AWS.",
             ) from None
+        # Asking leave to send a small body only adds a round trip.
+        self._client.meta.events.unregister("before-call.s3", handlers.add_expect_header)
 
     def get(self, key: str) -> bytes:
         with self._explaining_errors("s3:GetObject", key):

@@ -46,6 +46,7 @@ class ProfileWriter:
         self._rules = connection.rules
         self._run = run
         self._pool = ThreadPoolExecutor(PARALLEL_WRITES, "upload")
+        self._batch: list[tuple[Row, bytes]] = []
         self._uploads: deque[tuple[Future[None], Row]] = deque()
         self._ready: dict[str, Row] = {}
 
@@ -53,6 +54,7 @@ class ProfileWriter:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._send_batch()
         self._pool.shutdown()
         failures = [failure for upload, _ in self._uploads if (failure := upload.exception())]
         self._ready.update((row.id, row) for upload, row in self._uploads if not upload.exception())
@@ -129,14 +131,25 @@ class ProfileWriter:
         return replace(row, reason=reason, copies=copies)
 
     def _upload(self, row: Row, data: bytes) -> None:
+        """In batches: done by turns, uploading and normalizing empty each other's CPU cache."""
+        self._batch.append((row, data))
+        size = sum(len(data) for _, data in self._batch)
+        if len(self._batch) < PARALLEL_WRITES and size < _MAX_BYTES_IN_FLIGHT / 2:
+            return
         while self._uploads and (
-            len(self._uploads) >= 2 * PARALLEL_WRITES
-            or sum(each.size or 0 for _, each in self._uploads) > _MAX_BYTES_IN_FLIGHT
+            len(self._uploads) > PARALLEL_WRITES
+            or size + sum(each.size or 0 for _, each in self._uploads) > _MAX_BYTES_IN_FLIGHT
         ):
             upload, uploaded = self._uploads.popleft()
             upload.result()
             self._ready[uploaded.id] = uploaded
-        self._uploads.append((self._pool.submit(self._archive.store.put, str(row.key), data), row))
+        self._send_batch()
+
+    def _send_batch(self) -> None:
+        batch, self._batch = self._batch, []
+        for row, data in batch:
+            upload = self._pool.submit(self._archive.store.put, str(row.key), data)
+            self._uploads.append((upload, row))
 
 
 def stored_row(

@@ -12,6 +12,7 @@ from sync.budget import Budget
 from sync.faults import clear_fault
 from sync.fleet import Fleet
 from sync.installs import Validation, put_in_force, require_syncable
+from sync.news import announcing
 from sync.retry import ask_google
 from sync.turn import end_rest
 
@@ -36,7 +37,8 @@ def validate(fleet: Fleet, name: str, request_id: str) -> Validation:
     requests = fleet.archive.requests(connection.name)
     try:
         is_empty = ask_google(lambda: _lists_nothing(fleet, install, budget))
-        validation = put_in_force(fleet.archive, connection, install, is_empty)
+        with announcing(fleet.board, "edit", connection.name):
+            validation = put_in_force(fleet.archive, connection, install, is_empty)
     except ProfsyncError as error:
         requests.answer(answer(state="failed", error=Problem.of(error)))
         raise

@@ -21,6 +21,7 @@ from sync.fleet import Fleet
 from sync.housekeeping import keep_house
 from sync.inflight import InFlight
 from sync.lifecycle import close_run, interruption, open_run
+from sync.news import Lookout, announcing
 from sync.redact import catch_up_run
 from sync.schedule import next_run_at
 from sync.turn import Next, take_turn
@@ -30,13 +31,17 @@ PAGES_IN_FLIGHT = 8  # keeps tokens fresh, and gives other connections their tur
 
 _SLICE_SECONDS = 20
 _SLICE_PAGES = 250
-_LOOK_FOR_EDITS_SECONDS = 0.5
 _MAX_SURPLUS_CATALOG_FILES = 200
 
 
 def advance(fleet: Fleet, name: str, *, scheduled: bool) -> None:
     """Only a `scheduled` call may start a run that nobody asked for."""
-    take_turn(fleet, name, lambda connection: _advance(fleet, connection, scheduled))
+
+    def step(connection: Connection) -> Next:
+        with announcing(fleet.board, "run", name):
+            return _advance(fleet, connection, scheduled)
+
+    take_turn(fleet, name, step)
 
 
 def _advance(fleet: Fleet, connection: Connection, scheduled: bool) -> Next:
@@ -112,7 +117,7 @@ class _Slice:
 
     def _walk(self) -> None:
         walker = Walker(self._fleet, self._connection, self._run, self._budget)
-        began = looked = time.monotonic()
+        began, edits = time.monotonic(), Lookout(self._fleet.board, "edit", self._connection.name)
         for _ in range(_SLICE_PAGES):
             if page := walker.step():
                 self._pages.add(page)
@@ -120,10 +125,11 @@ class _Slice:
             self._pages.collect_reports()
             if not self._may_list() or time.monotonic() - began > _SLICE_SECONDS:
                 return
-            if time.monotonic() - looked > _LOOK_FOR_EDITS_SECONDS:
-                if self._fleet.archive.connections.get(self._connection.name) != self._connection:
-                    return
-                looked = time.monotonic()
+            if edits.should_look() and self._is_edited():
+                return
+
+    def _is_edited(self) -> bool:
+        return self._fleet.archive.connections.get(self._connection.name) != self._connection
 
     def _may_list(self) -> bool:
         run = self._run

@@ -31,6 +31,10 @@ def quota_returns_at() -> datetime:
     return _midnight(quota_day() + timedelta(days=1))
 
 
+def spend_key(name: str) -> str:
+    return f"spend:{name}:{quota_day()}"
+
+
 def spent_today(run: Run | None) -> int:
     """As of the record's last checkpoint."""
     return run.spend.requests if run and run.spend and run.spend.day == quota_day() else 0
@@ -55,7 +59,7 @@ class Budget:
         self.charged += 1
 
     def count(self, requests: int) -> int:
-        key = f"spend:{self._connection.name}:{quota_day()}"
+        key = spend_key(self._connection.name)
         # After a flush, go on from what the bucket remembers.
         self._board.put_if_absent(key, str(spent_today(self._latest)), _KEEP_SECONDS)
         return self._board.add(key, requests, _KEEP_SECONDS)

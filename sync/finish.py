@@ -11,6 +11,7 @@ from sync.budget import Budget
 from sync.fleet import Fleet
 from sync.housekeeping import keep_house
 from sync.lifecycle import close_run, interruption
+from sync.news import announcing
 from sync.redact import catch_up_run
 from sync.turn import Next, take_turn
 from sync.wanted import may_wait
@@ -19,7 +20,11 @@ _NEXT_RUN_RETRIES = "The next run tries again."
 
 
 def finish(fleet: Fleet, name: str) -> None:
-    take_turn(fleet, name, lambda connection: _finish(fleet, connection))
+    def step(connection: Connection) -> Next:
+        with announcing(fleet.board, "run", name):
+            return _finish(fleet, connection)
+
+    take_turn(fleet, name, step)
 
 
 def _finish(fleet: Fleet, connection: Connection) -> Next:

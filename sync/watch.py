@@ -16,6 +16,7 @@ from storage.runs import Run
 from sync.board import Board, BrokerUnavailableError
 from sync.faults import fault
 from sync.installs import require_syncable
+from sync.news import Lookout
 
 
 def standing(archive: Archive, name: str, request: str) -> Result | None:
@@ -37,6 +38,7 @@ class Watch:
         self._archive = archive
         self._board = board
         self._patience = patience
+        self._lookout = Lookout(board, "run", self.connection)
         self._is_over = False
         self._checkpoint: tuple[str, int] | None = None
         self._changed_at = time.monotonic()
@@ -55,6 +57,21 @@ class Watch:
             self.result, self._is_over = self._unfinished("queued", why), True
 
     def _verdict(self, on_progress: Callable[[Run], None]) -> Result | None:
+        if self._lookout.should_look() and (result := self._read_bucket(on_progress)):
+            return result
+        with suppress(BrokerUnavailableError):
+            # A worker that lost Redis for a moment carries on by itself.
+            if (
+                problem := fault(self._board, self.connection)
+            ) and problem.code != "broker_unavailable":
+                return self._unfinished("failed", problem)
+        if time.monotonic() - self._changed_at > self._patience:
+            cause = f"The run has made no progress for {self._patience / 60:.0f} minutes."
+            fix = "Check that workers serve the list and fetch queues; the request stays queued."
+            return self._unfinished("queued", Problem("transient", "no_progress", cause, fix))
+        return None
+
+    def _read_bucket(self, on_progress: Callable[[Run], None]) -> Result | None:
         if result := self._archive.requests(self.connection).result(self.request):
             return result
         run = self._archive.runs(self.connection).latest()
@@ -68,19 +85,8 @@ class Watch:
                 require_syncable(connection)
             except UsageError as error:
                 return self._unfinished("queued", Problem.of(error))
-
-        with suppress(BrokerUnavailableError):
-            # A worker that lost Redis for a moment carries on by itself.
-            if (
-                problem := fault(self._board, self.connection)
-            ) and problem.code != "broker_unavailable":
-                return self._unfinished("failed", problem)
         if (checkpoint := (run.id, run.checkpoint) if run else None) != self._checkpoint:
             self._checkpoint, self._changed_at = checkpoint, time.monotonic()
-        if time.monotonic() - self._changed_at > self._patience:
-            cause = f"The run has made no progress for {self._patience / 60:.0f} minutes."
-            fix = "Check that workers serve the list and fetch queues; the request stays queued."
-            return self._unfinished("queued", Problem("transient", "no_progress", cause, fix))
         return None
 
     def _has_to_wait(self, run: Run, connection: Connection) -> bool:

@@ -14,6 +14,7 @@ atexit.register(gc.freeze)  # or Python takes every library apart before it exit
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would only spin at start-up
     app = build_app(None if prepare_to_complete() else sys.argv[1:])
     try:
         app(prog_name="profsync")

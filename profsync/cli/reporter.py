@@ -4,9 +4,6 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-
 from profsync.cli.output import note
 from profsync.reads.reporter import Item, Reporter
 
@@ -22,6 +19,9 @@ class TerminalReporter(Reporter):
 
 
 def _with_bar(items: Iterable[Item], total: int, doing: str) -> Iterator[Item]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:

@@ -70,7 +70,6 @@ class Wanted:
     def _source(self, needs_source: bool) -> "Selection":
         from profsync import Archive
         from profsync.cli.reporter import TerminalReporter
-        from worker.logs import set_up_quiet_logs
 
         given = sum(each is not None for each in (self.connection, self.repo, self.files or None))
         if given > 1 or (needs_source and not given):
@@ -79,13 +78,16 @@ class Wanted:
                 "More than one source is given." if given else "No source is given.",
                 "Give one of --connection NAME, --repo REPO, or local files and folders.",
             )
-        set_up_quiet_logs()
         reporter = TerminalReporter()
-        if self.connection is not None:
-            return Archive(reporter=reporter).connection(self.connection)
+        if self.connection is None and self.repo is None:
+            return Archive.files(*self.files or (), reporter=reporter)
+
+        from worker.logs import set_up_quiet_logs
+
+        set_up_quiet_logs()
         if self.repo is not None:
             return Archive(reporter=reporter).repo(self.repo)
-        return Archive.files(*self.files or (), reporter=reporter)
+        return Archive(reporter=reporter).connection(str(self.connection))
 
 
 def reads_profiles(command: Callable[..., None]) -> Callable[..., None]:
