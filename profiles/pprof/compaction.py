@@ -3,6 +3,8 @@
 Rows keep their order throughout, so compacting a second time finds nothing to do.
 """
 
+from itertools import count
+
 import numpy as np
 
 from profiles.pprof.arithmetic import sum_into
@@ -36,10 +38,9 @@ def _refer_to_first_copies(profile: Profile, table: str) -> None:
 
 
 def _first_copies_of_strings(strings: list[bytes]) -> Array | None:
-    if len(set(strings)) == len(strings):
-        return None
     first: dict[bytes, int] = {}
-    return np.fromiter(map(first.setdefault, strings, range(len(strings))), np.int32)
+    rows = np.fromiter(map(first.setdefault, strings, count()), np.int32, len(strings))
+    return rows if len(first) < len(strings) else None
 
 
 def _sort_labels(profile: Profile) -> None:
@@ -74,8 +75,8 @@ def _drop_zero_samples(profile: Profile) -> None:
 
 def _drop_unused(profile: Profile, table: str) -> None:
     rows = getattr(profile, table)
-    count = len(rows if table == "strings" else rows[0])
-    used = np.zeros(count + 1, bool)  # NO_MAPPING marks the spare place at the end
+    size = len(rows if table == "strings" else rows[0])
+    used = np.zeros(size + 1, bool)  # NO_MAPPING marks the spare place at the end
     for referrer, names in REFERENCES[table].items():
         for name in names:
             column = getattr(getattr(profile, referrer), name)
@@ -85,9 +86,9 @@ def _drop_unused(profile: Profile, table: str) -> None:
     # take the next mapping for it.
     if table in ("strings", "mappings"):
         used[0] = True
-    used = used[:count]
+    used = used[:size]
     kept = used.nonzero()[0]
-    if len(kept) == count:
+    if len(kept) == size:
         return
     if table == "strings":
         profile.strings = list(map(rows.__getitem__, kept.tolist()))

@@ -1,6 +1,7 @@
 """Reads bytes into a `Profile` whose every reference holds."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from profiles.pprof.model import (
     Samples,
     ValueType,
 )
-from profiles.pprof.ragged import Array, Ragged
+from profiles.pprof.ragged import Array, Ragged, row_blocks
 from profiles.pprof.refusals import refusal
 from profiles.pprof.samples import SampleReader
 from profiles.pprof.tables import Tables, read_tables
@@ -181,7 +182,9 @@ def _signed(numbers: Array) -> Array:
 
 
 def _escape_stray_bytes(strings: list[bytes]) -> None:
-    if all(map(bytes.isascii, strings)):
+    with suppress(UnicodeDecodeError):
+        for rows in row_blocks(len(strings)):
+            b" ".join(strings[rows]).decode()
         return
     invalid_bytes = 0
     for row, string in enumerate(strings):

@@ -9,6 +9,9 @@ from profiles.pprof.ragged import Array, Ragged, row_blocks, running_total
 
 Column = Array | Ragged
 
+_FEW = 1 << 13
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
 
 def first_copies(columns: Sequence[Column]) -> Array | None:
     """For each row, the first row that equals it; or None if all rows differ.
@@ -20,12 +23,16 @@ def first_copies(columns: Sequence[Column]) -> Array | None:
         return None
     while True:
         hashes = _hash_rows(columns)
-        if all_differ(hashes):
+        if len(hashes) <= _FEW and all_differ(hashes):
             return None
         first = _first_with_same_hash(hashes)
         copies = (first != np.arange(len(first))).nonzero()[0]
-        originals = first[copies]
-        if all(_equal(column[copies], column[originals]) for column in columns):
+        if not len(copies):
+            return None
+        # If most are copies, picking them out costs more than comparing the others too.
+        suspects = copies if 2 * len(copies) < len(first) else slice(None)
+        originals = first[suspects]
+        if all(_equal(column[suspects], column[originals]) for column in columns):
             return first
 
 
@@ -64,11 +71,19 @@ def _add_list_hashes(hashes: Array, lists: Ragged) -> None:
 
 
 def _first_with_same_hash(hashes: Array) -> Array:
-    order = hashes.argsort()
-    ordered = hashes.take(order)
-    is_new = np.concatenate(([True], ordered[1:] != ordered[:-1]))
-    first = np.empty(len(hashes), np.int32)
-    first[order] = np.minimum.reduceat(order, is_new.nonzero()[0]).take(is_new.cumsum() - 1)
+    """By a hash table, filled all at once. Rows that meet a stranger there go into another."""
+    rows = np.arange(len(hashes))
+    first = rows.copy()
+    while len(rows):
+        hashes = hashes * _ODD  # the top bits are now new, and unequal hashes stay unequal
+        bits = len(rows).bit_length() + 1
+        slots = (hashes >> 64 - bits).view(np.int64)
+        table = np.empty(1 << bits, np.int32)
+        table[slots[::-1]] = np.arange(len(rows) - 1, -1, -1, dtype=np.int32)  # the first one wins
+        holders = table.take(slots).astype(np.intp)
+        first[rows] = rows.take(holders)
+        unplaced = (hashes.take(holders) != hashes).nonzero()[0]
+        rows, hashes = rows.take(unplaced), hashes.take(unplaced)
     return first
 
 

@@ -17,7 +17,7 @@ from profiles.pprof.model import NO_MAPPING, REFERENCES, Profile
 from profiles.pprof.normalization import COMMENT_PREFIX
 from profiles.pprof.ragged import Array, Ragged
 
-_SMALLEST_BATCH = 1 << 19  # in the units of `_bulk`
+_SMALLEST_BATCH = 1 << 20  # in the units of `_bulk`
 
 
 def merge(profiles: Iterable[Profile]) -> Profile | None:

@@ -58,7 +58,7 @@ class SampleReader:
     def _add_block(self, samples: Sequence[bytes]) -> None:
         rows = len(samples)
         joined = schema.parse("Samples", _SEPARATOR.join([b"", *samples, b""]))
-        if joined.seal.__array__().tobytes() != _SENTINEL.tobytes() * (rows + 1):
+        if schema.as_array(joined.seal).tobytes() != _SENTINEL.tobytes() * (rows + 1):
             raise malformed()
         for field in schema.FIELDS["Sample"]:
             repeated, earlier = getattr(joined, field), self._columns.get(field)
@@ -72,7 +72,7 @@ class SampleReader:
     def _lists(self, field: str, repeated: Any) -> Ragged:
         if field == "label":
             return self._label_lists(repeated[:])
-        lists = _split(repeated.__array__(), _SENTINEL)  # np.asarray takes costly detours to this
+        lists = _split(schema.as_array(repeated), _SENTINEL)
         if field == "location_id" and lists.items.max(initial=0) < 2**32:
             lists.items = lists.items.astype(np.uint32)  # stacks are the bulk of a profile
         return lists

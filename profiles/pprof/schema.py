@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
+from profiles.pprof.ragged import Array
 from profiles.pprof.refusals import malformed
 
 # In every message, the fields are numbered from 1 in the order given.
@@ -45,11 +46,13 @@ def _fields(message: str, others: str | None, **types: str) -> dict[str, _Field]
     }
 
 
+_TABLES = ("mapping", "location", "function")
 _DECLARED = {
     **{name: _fields(name, "uint64") for name in ("Label", "Mapping", "Line", "Function")},
     "Location": _fields("Location", "uint64", line="repeated Line"),
     "ValueType": _fields("ValueType", "int64"),
     # For tables.py
+    "Entries": _fields("Profile", None, **dict.fromkeys(_TABLES, "repeated bytes")),
     "Tables": _fields(
         "Profile",
         None,
@@ -60,11 +63,11 @@ _DECLARED = {
     "Labels": _fields("Sample", None, label="repeated Label"),
     "Bytes": {"content": _Field(1, "bytes")},
     "Varints": {"content": _Field(1, "repeated uint64")},
-    # All that `Tables` leaves. Strings are bytes, as real ones are not always UTF-8.
+    # All that those leave. Strings are bytes, as real ones are not always UTF-8.
     "Rest": _fields(
         "Profile",
         "int64",
-        **dict.fromkeys(["mapping", "location", "function"], ""),
+        **dict.fromkeys(_TABLES, ""),
         **dict.fromkeys(["sample", "string_table"], "repeated bytes"),
         sample_type="repeated ValueType",
         period_type="ValueType",
@@ -105,3 +108,17 @@ def parse(name: str, data: bytes | memoryview) -> Any:
         return MESSAGES[name].FromString(data)
     except DecodeError:
         raise malformed() from None
+
+
+def varints(data: bytes) -> Array | None:
+    """The numbers in a run of varints, or None if it is no such thing."""
+    packed = MESSAGES["Bytes"](content=data).SerializeToString()
+    try:
+        return as_array(MESSAGES["Varints"].FromString(packed).content)
+    except DecodeError:
+        return None
+
+
+def as_array(repeated: Any) -> Array:
+    array: Array = repeated.__array__()  # np.asarray gets here too, after costly detours
+    return array

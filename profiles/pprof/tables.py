@@ -1,9 +1,12 @@
 """Reads mappings, locations, lines, functions and labels, with no Python loop over them.
 
-These messages hold nothing but numbers. Protobuf checks them and writes them out again, in order
-and without unknown fields. What it writes is one run of varints, in pairs: a tag and a number, or
-a tag and the length of the message that begins there. Read back as a packed list, the pairs reach
-numpy in one copy, and each number is dropped into the cell of its field and its message.
+These messages hold nothing but numbers. Laid end to end they are one run of varints, in pairs: a
+tag and a number, or a tag and the length of the message that begins there. Protobuf reads the run
+as a packed list, numpy takes it in one copy, and each number is dropped into the cell of its field
+and its message.
+
+An unknown field or a damaged message breaks the pattern. Protobuf then reads the messages properly,
+and either refuses them or writes them out again with their known fields alone.
 """
 
 from typing import NamedTuple
@@ -15,12 +18,16 @@ from profiles.pprof.ragged import Array
 from profiles.pprof.wire import DELIMITED, MORE_FOLLOWS, tag
 
 _MOST_FIELDS = len(schema.FIELDS["Mapping"])
-_TABLE_TAGS = np.array([tag(schema.number_of(of), DELIMITED) for of in ("location", "function")])
-_FOLDED = schema.number_of("is_folded", "Location")
+_MAPPING, _LOCATION, _FUNCTION = (
+    tag(schema.number_of(name), DELIMITED) for name in ("mapping", "location", "function")
+)
+_LINE = tag(schema.number_of("line", "Location"), DELIMITED)
 
 # Fields are numbered from 1, which leaves place 0 for the message's length.
-_TAGS = np.arange(tag(_MOST_FIELDS) + 1)
-_PLACE_OF_TAG = np.where(_TAGS & DELIMITED, 0, _TAGS >> 3)
+_STRANGE = -1
+_PLACE_OF_TAG = np.full(0x80, _STRANGE)
+_PLACE_OF_TAG[[_MAPPING, _LOCATION, _FUNCTION]] = 0
+_PLACE_OF_TAG[[tag(field + 1) for field in range(_MOST_FIELDS)]] = np.arange(_MOST_FIELDS) + 1
 
 
 class Tables(NamedTuple):
@@ -36,57 +43,88 @@ class Tables(NamedTuple):
 
 class _Messages(NamedTuple):
     cells: Array  # by field, then by message
-    tags: Array
-    pairs: Array  # at which each begins
-    data: bytes
+    outer: Array  # the messages that lie within no other
+    outer_tags: Array
+    lines: Array  # the others
 
 
 def read_tables(piece: bytes | memoryview) -> Tables:
-    messages = _read("Tables", piece)
-    first, end = messages.tags.searchsorted(_TABLE_TAGS).tolist()
-    mixed = messages.cells[:, first:end]
-    is_line = _is_nested(messages)[first:end]
-    locations = np.flatnonzero(~is_line)
-    last_rows = np.concatenate((locations, [end - first]))[1:] - 1
+    data = _known_fields("Entries", piece)
+    cells, outer, outer_tags, lines = _read(data) or _read_tidied("Tables", data)
+    first, end = outer_tags.searchsorted((_LOCATION, _FUNCTION)).tolist()
+    bounds = np.concatenate((outer[first:], [cells.shape[1]]))[: end - first + 1]
+    locations = bounds[:-1]
     return Tables(
-        mappings=messages.cells[1:, :first].copy(),
-        locations=mixed[1:4].take(locations, axis=1),
-        line_counts=last_rows - locations,
-        # This field follows the lines, so it fell to the last of them.
-        is_folded=mixed[_FOLDED].take(last_rows).astype(bool),
-        lines=mixed[1:4].compress(is_line, axis=1),
-        functions=messages.cells[1 : 1 + len(schema.FIELDS["Function"]), end:].copy(),
+        mappings=cells[1:, :first].copy(),
+        locations=cells[1:4].take(locations, axis=1),
+        line_counts=bounds[1:] - locations - 1,
+        is_folded=cells[5].take(locations).astype(bool),
+        lines=cells[1:4].take(lines, axis=1),
+        functions=cells[1:6, bounds[-1] :].copy(),
     )
 
 
 def read_labels(labels: list[bytes]) -> Array:
-    sample = schema.MESSAGES["Samples"](label=labels).SerializeToString()
-    return _read("Labels", sample).cells[1 : 1 + len(schema.FIELDS["Label"])].copy()
+    data = schema.MESSAGES["Samples"](label=labels).SerializeToString()
+    return (_read(data) or _read_tidied("Labels", data)).cells[1:5].copy()
 
 
-def _read(name: str, data: bytes | memoryview) -> _Messages:
+def _known_fields(name: str, data: bytes | memoryview) -> bytes:
     message = schema.parse(name, data)
     message.DiscardUnknownFields()
-    tidy = message.SerializeToString()
-    packed = schema.MESSAGES["Bytes"](content=tidy).SerializeToString()
-    varints = schema.parse("Varints", packed).content.__array__()
-    tags = varints.view(np.int64)[::2]
-
-    places = _PLACE_OF_TAG.take(tags)
-    begins = places == 0
-    pairs = begins.nonzero()[0]
-    cells = np.zeros((1 + _MOST_FIELDS, len(pairs)), np.uint64)
-    places *= len(pairs)
-    places += begins.cumsum()
-    places -= 1
-    cells.ravel()[places] = varints[1::2]
-    return _Messages(cells, tags.take(pairs), pairs, tidy)
+    return bytes(message.SerializeToString())
 
 
-def _is_nested(messages: _Messages) -> Array:
-    """A line has the same tag as a location. But it ends no later than a message before it."""
-    varint_ends = (np.frombuffer(messages.data, np.uint8) < MORE_FOLLOWS).nonzero()[0]
-    ends = varint_ends[1::2][messages.pairs] + messages.cells[0].view(np.int64)
-    nested = np.zeros(len(ends), bool)
-    np.less_equal(ends[1:], np.maximum.accumulate(ends)[:-1], out=nested[1:])
-    return nested
+def _read_tidied(name: str, data: bytes) -> _Messages:
+    messages = _read(_known_fields(name, data))
+    assert messages, "what protobuf writes keeps to the pattern"
+    return messages
+
+
+def _read(data: bytes) -> _Messages | None:
+    """None if the pattern is broken. Messages begin and end at pairs, which are counted from 0."""
+    varints = schema.varints(data)
+    if varints is None or len(varints) % 2:
+        return None
+    tags, numbers = varints.view(np.int64)[::2], varints[1::2]
+    places = _PLACE_OF_TAG.take(tags, mode="clip")
+    if places.min(initial=0) == _STRANGE:
+        return None
+    begins = (places == 0).nonzero()[0]
+    if (ends := _ends(data, begins, numbers.take(begins))) is None:
+        return None
+
+    # A line has the same tag as a location, but begins before an earlier message has ended.
+    is_line = np.zeros(len(begins), bool)
+    np.less(begins[1:], np.maximum.accumulate(ends)[:-1], out=is_line[1:])
+    outer, lines = (~is_line).nonzero()[0], is_line.nonzero()[0]
+    message_tags = tags.take(begins)
+
+    # A pair belongs to the message that began last, unless that is a line which has ended.
+    steps = np.zeros(len(places) + 1, np.int64)
+    steps[begins[1:]] = 1
+    if len(lines):
+        parents = outer.take(lines - np.arange(1, len(lines) + 1))
+        line_ends, next_begins = ends.take(lines), np.append(begins, len(places)).take(lines + 1)
+        is_wrong = (line_ends > next_begins) | (line_ends > ends.take(parents))
+        is_wrong |= (message_tags.take(lines) != _LINE) | (message_tags.take(parents) != _LOCATION)
+        if np.count_nonzero(is_wrong):
+            return None
+        steps[line_ends] -= lines - parents
+        steps[next_begins] += lines - parents
+
+    cells = np.zeros((1 + _MOST_FIELDS, len(begins)), np.uint64)
+    places *= len(begins)
+    places += np.add.accumulate(steps, out=steps)[:-1]
+    cells.ravel()[places] = numbers
+    return _Messages(cells, outer, message_tags.take(outer), lines)
+
+
+def _ends(data: bytes, begins: Array, lengths: Array) -> Array | None:
+    """Lengths are in bytes. None unless each of them leads to the end of a pair."""
+    last_bytes = (np.frombuffer(data, np.uint8) < MORE_FOLLOWS).nonzero()[0][1::2]
+    pairs_up_to = np.zeros(len(data) + 1, np.int32)
+    pairs_up_to[last_bytes] = np.arange(1, len(last_bytes) + 1, dtype=np.int32)
+    reached = last_bytes.take(begins) + np.minimum(lengths, len(data)).view(np.int64)
+    ends: Array = pairs_up_to.take(reached, mode="clip")
+    return ends if np.count_nonzero(ends) == len(ends) else None
