@@ -13,8 +13,6 @@ from profiles import pprof
 from profiles.pprof.model import Samples
 from tests.support.samples import SHARED_CORPUS
 
-_SAMPLES_IN_TEN_SECONDS = 1_000  # of one busy core, at Go's 100 Hz
-
 
 @cache
 def corpus(folder: Path) -> list[Path]:
@@ -28,14 +26,14 @@ def corpus(folder: Path) -> list[Path]:
     return list(filter(go_reads, sorted(SHARED_CORPUS.glob("*.pb*"))))
 
 
-def one_service(count: int, folder: Path) -> list[Path]:
+def one_service(count: int, samples: int, folder: Path) -> list[Path]:
     """CPU profiles of ten seconds each, drawn by weight from one long recording of a program."""
     whole = pprof.decode((SHARED_CORPUS / "go-cpu-compiler-pgo.pb.gz").read_bytes())
     stack, values, labels = whole.samples
     shares, chance = values[:, 0] / values[:, 0].sum(), np.random.default_rng(1)
     files = [folder / f"{number:04}.pb.gz" for number in range(count)]
     for file in files:
-        hits = chance.multinomial(_SAMPLES_IN_TEN_SECONDS, shares)
+        hits = chance.multinomial(samples, shares)
         rows = chance.permutation(hits.nonzero()[0])
         drawn = Samples(stack[rows], np.outer(hits[rows], [1, whole.period]), labels[rows])
         profile = replace(whole, samples=drawn, duration_nanos=10**10)

@@ -16,6 +16,7 @@ from benchmarks.measure import PROFSYNC, Bench, Ratio, Row, Usage, require, run,
 from profiles import pprof
 
 _REPEATS = 50
+_SAMPLES_PER_PROFILE = (1_000, 100)  # ten seconds at 100 Hz, of a busy core and of a tenth of one
 
 
 def normalize(bench: Bench) -> Iterator[Row]:
@@ -65,7 +66,11 @@ def small_files(bench: Bench) -> Iterator[Row]:
 
 
 def merge(bench: Bench) -> Iterator[Row]:
-    files = one_service(bench.scaled(1_000), bench.new_folder())
+    for samples in _SAMPLES_PER_PROFILE:
+        yield from _merge(bench, one_service(bench.scaled(1_000), samples, bench.new_folder()))
+
+
+def _merge(bench: Bench, files: list[Path]) -> Iterator[Row]:
     ours, theirs = (bench.new_folder() / "merged.pb.gz" for _ in range(2))
     mine, go = bench.paired(
         lambda: run(PROFSYNC, "merge", *files, "-o", ours),

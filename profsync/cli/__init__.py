@@ -15,6 +15,7 @@ atexit.register(gc.freeze)  # or Python takes every library apart before it exit
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would only spin at start-up
+    gc.set_threshold(10_000)  # importing makes many objects and no garbage
     app = build_app(None if prepare_to_complete() else sys.argv[1:])
     try:
         app(prog_name="profsync")
