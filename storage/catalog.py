@@ -23,6 +23,7 @@ from storage.records import DamagedError
 from storage.rows import Row
 from storage.tables import SCHEMA, current_rows, has_status, to_table
 
+Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 UNDATED = day_of(None)
@@ -30,6 +31,7 @@ UNDATED = day_of(None)
 # Bounds compaction's memory. What is left over waits for its next pass.
 _SPANNING_FILES_PER_PASS = 200
 _BYTES_READ_AHEAD = 32 * 2**20
+_BYTES_COMPACTED_AT_ONCE = 2 * 2**20  # as stored; in memory, rows take many times that
 _FILE_NAME = re.compile(
     r".*/([\d-]{10})_([\d-]{10})_s(\d+)-q(\d+)-m(\d+)_([0-9a-f]{8})-\w+\.parquet"
 )
@@ -71,6 +73,10 @@ class CatalogFile(NamedTuple):
 class _Day:
     files: list[CatalogFile] = field(default_factory=list)  # that hold this day alone
     slices: list[pa.Table] = field(default_factory=list)  # of files that span days
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files) + sum(part.nbytes for part in self.slices)
 
     @property
     def is_compact(self) -> bool:
@@ -122,11 +128,7 @@ class Catalog:
     ) -> Iterator[tuple[CatalogFile, pa.Table]]:
         """Like `read`, with the next few files on their way."""
         largest = max((file.size for file in files), default=0)
-        ahead = min(_BYTES_READ_AHEAD // (largest + 1), PARALLEL_WRITES, len(files) - 1)
-        keys = (file.key for file in files)
-        each = (
-            in_parallel(self._store.get, keys, ahead) if ahead > 0 else map(self._store.get, keys)
-        )
+        each = _within(_BYTES_READ_AHEAD, largest, self._store.get, [file.key for file in files])
         for file, data in zip(files, each, strict=True):
             yield file, self._parse(file, data, columns)
 
@@ -179,12 +181,17 @@ class Catalog:
         files = self.files()
         spanning = [file for file in files if file.spans_days]
         taken = spanning[:spanning_files]
-        for day in self._by_day(taken + [f for f in files if not f.spans_days]).values():
-            if not day.is_compact:
-                self._write(self._merge(day))
-                self._delete(day.files)
+        days = self._by_day(taken + [file for file in files if not file.spans_days]).values()
+        loose = [day for day in days if not day.is_compact]
+        largest = max((day.size for day in loose), default=0)
+        for _ in _within(_BYTES_COMPACTED_AT_ONCE, largest, self._compact_day, loose):
+            pass
         self._delete(taken)
         return len(taken) < len(spanning)
+
+    def _compact_day(self, day: _Day) -> None:
+        self._write(self._merge(day))
+        self._delete(day.files)
 
     def _parse(self, file: CatalogFile, data: bytes, columns: Sequence[str]) -> pa.Table:
         try:
@@ -248,6 +255,14 @@ def listing_again(attempt: Callable[[], Answer]) -> Answer:
         except FileNotFoundError:
             continue
     raise AssertionError("_relistings raises before it ends")
+
+
+def _within(
+    budget: int, largest: int, work: Callable[[Item], Answer], items: Sequence[Item]
+) -> Iterator[Answer]:
+    """Works on as many items at once as fit the budget of bytes."""
+    at_once = min(budget // (largest + 1), PARALLEL_WRITES, len(items))
+    return in_parallel(work, items, at_once) if at_once > 1 else map(work, items)
 
 
 def _relistings() -> Iterator[int]:

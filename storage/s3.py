@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from urllib.parse import urlsplit
 
 import boto3
-from botocore import exceptions, handlers
+import botocore.session
+from botocore import exceptions, handlers, loaders
 from botocore.config import Config
 
 from profiles.errors import NeedsPersonError, ProfsyncError, UsageError
@@ -38,7 +40,9 @@ class S3Store(BlobStore):
             parameter_validation=False,
         )
         try:
-            self._client = boto3.Session().client("s3", config=config)
+            session = botocore.session.get_session()
+            session.register_component("data_loader", _api_models())
+            self._client = boto3.Session(botocore_session=session).client("s3", config=config)
         except exceptions.BotoCoreError as error:
             raise _settings_error(error) from None
         except ValueError:
@@ -138,6 +142,12 @@ class S3Store(BlobStore):
         cause = f"The storage server answered {action} with {answer}."
         fix = "Check that AWS_ENDPOINT_URL names an S3 server, and check PROFSYNC_STORAGE_URL."
         return UsageError("storage_refused", cause, fix)
+
+
+@cache
+def _api_models() -> loaders.Loader:
+    """Slow to read, and mere data, so a worker's children may inherit them."""
+    return loaders.create_loader()
 
 
 def _settings_error(error: exceptions.BotoCoreError) -> UsageError:
