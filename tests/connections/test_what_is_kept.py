@@ -170,7 +170,7 @@ def test_a_compaction_that_began_under_the_old_rules_does_not_undo_a_redaction(f
     shop = fleet.connect([sensitive("a", age=DAY + HOUR), sensitive("b", age=3 * DAY)])
     redacted = threading.Event()
     merged_file = r"PUT .*/catalog/([\d-]{10})_\1"
-    slow = fleet.proxy.add(merged_file, before=lambda: redacted.wait(60), times=1)
+    slow = fleet.proxy.add(merged_file, before=lambda: redacted.wait(60))
     shop.request_sync()
     eventually(lambda: slow.hits)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 
+from cloudprofiler.emulator import faults
 from tests.support import reference
 from tests.support.uploads import DAY, HOUR, NOW, edge, real_cpu_profile, upload, uploads
 
@@ -69,6 +70,22 @@ def test_only_the_changed_days_catalog_file_is_rewritten(site):
 
     after = site.objects(f"data/{shop.name}/catalog/")
     assert (len(before), len(after), len(before.items() & after.items())) == (5, 5, 4)
+
+
+def test_neither_a_slow_walk_nor_its_watcher_polls_the_bucket(fleet):
+    shop = fleet.connect(uploads(8), page_size=1)
+    shop.sync()
+    seen = {}
+    shop.project.faults.add(faults.Latency(0.6))
+    shop.project.faults.add(faults.Hook(lambda call: seen.update({call.page: bucket_polls()})))
+
+    def bucket_polls():
+        return sum("/catalog/" not in line for line, _ in fleet.proxy.requests)
+
+    shop.sync(AWS_ENDPOINT_URL=fleet.proxy.url)
+
+    # Each may look once, in case news was lost. Polling would take 5 requests a page.
+    assert seen[8] - seen[2] <= 5
 
 
 def test_a_backfill_keeps_at_most_eight_pages_in_flight(site):

@@ -103,6 +103,7 @@ def test_requests_over_https_are_ones_that_every_provider_takes(own_fleet, tmp_p
             assert word not in names, line
         assert "aws-chunked" not in str(headers)
         assert "STREAMING" not in str(headers)
+        assert "Expect" not in headers
         assert "start-after" not in line
         assert "prefix=" not in line or "/projects/" not in line
     written = [line for line, _ in proxy.requests if line.startswith("PUT")]

@@ -129,3 +129,17 @@ def test_pieces_end_between_fields_of_every_wire_type(monkeypatch):
     assert normalize(data) == whole
     for ending in [b"\x0f\x00", b"\x32\x7f", b"\x32\xff\x7f", b"\x48\x80", b"\xff" * 20]:
         assert refusal(data + ending).code == "profile_not_pprof"
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        field(4, b"\x08\x63\x22\x04\x08\x01"),  # a line that runs past its location
+        field(4, b"\x08\x63\x22\x01\x08\x01"),  # a line that ends inside a field
+        field(5, b"\x08\x63\x10") + field(5, b"\x08"),  # two halves that make whole pairs
+        field(5, b"\x08\x63\x00\x00"),  # field number 0
+    ],
+)
+def test_damaged_entries_are_refused_even_where_they_look_like_pairs(entry):
+    data = Builder().sample(1).data + entry + field(4, b"\x08\x64")
+    assert refusal(data).code == "profile_not_pprof"

@@ -140,3 +140,21 @@ def test_duckdb_queries_the_catalog_as_it_lies(tmp_path):
         from '{tmp_path}/data/shop/catalog/*.parquet' where status = 'stored' group by all
     """
     assert duckdb.sql(query).fetchall() == [("1", 14, 2 * 86_400)]
+
+
+def test_known_ids_give_each_profiles_current_rows_and_no_others(tmp_path):
+    catalog, nameless = Catalog(FolderStore(tmp_path), "shop"), "nameless." + "a" * 32
+    twins = [f"{nameless}.{digit * 12}" for digit in "01"]
+    catalog.add([row("a"), row("b", day=2), *map(row, twins), row("unasked")])
+    catalog.add([row("a", "missing", stamp=2), row("b", "quarantined", stamp=2, day=2)])
+    known, prefix = KnownIdsCache().open(catalog), "projects/p/profiles/"
+    asked = {"a": 1, "b": 2, nameless: 1, "absent": 1}
+
+    found = known.rows([Wanted(prefix + name, day * DAY) for name, day in asked.items()])
+
+    assert {
+        name.removeprefix(prefix): [(each.id.removeprefix(prefix), each.status) for each in rows]
+        for name, rows in found.items()
+    } == {"a": [("a", "missing")], "b": [("b", "stored")], nameless: [(t, "stored") for t in twins]}
+    mentioned = [*twins, "a", nameless, f"{nameless}.{'2' * 12}", "absent"]
+    assert [known.mentions(prefix + name, DAY) for name in mentioned] == [True] * 3 + [False] * 3
