@@ -193,5 +193,6 @@ def _explaining_broker_errors() -> Iterator[None]:
     try:
         yield
     except (OperationalError, RedisError):
-        cause = "Redis stopped answering."
-        raise UsageError("broker_unavailable", cause, "Check PROFSYNC_BROKER_URL.") from None
+        cause = "Redis stopped answering, or refused a message."
+        fix = "Check PROFSYNC_BROKER_URL; `profsync doctor` says more."
+        raise UsageError("broker_unavailable", cause, fix) from None

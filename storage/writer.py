@@ -28,6 +28,7 @@ RELEASE = version("profsync")
 
 _EMPTY_RUNS_BEFORE_QUARANTINE = 3
 _MAX_BYTES_IN_FLIGHT = 16 * 2**20
+_LONGEST_BATCH_SECONDS = 0.25
 
 # Threads that normalize side by side only fight over the GIL, and add up their memory.
 one_at_a_time = threading.Lock()
@@ -46,15 +47,15 @@ class ProfileWriter:
         self._rules = connection.rules
         self._run = run
         self._pool = ThreadPoolExecutor(PARALLEL_WRITES, "upload")
-        self._batch: list[tuple[Row, bytes]] = []
         self._uploads: deque[tuple[Future[None], Row]] = deque()
         self._ready: dict[str, Row] = {}
+        self._batch_is_full, self._batched = threading.Event(), 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._send_batch()
+        self._batch_is_full.set()
         self._pool.shutdown()
         failures = [failure for upload, _ in self._uploads if (failure := upload.exception())]
         self._ready.update((row.id, row) for upload, row in self._uploads if not upload.exception())
@@ -131,25 +132,29 @@ class ProfileWriter:
         return replace(row, reason=reason, copies=copies)
 
     def _upload(self, row: Row, data: bytes) -> None:
-        """In batches: done by turns, uploading and normalizing empty each other's CPU cache."""
-        self._batch.append((row, data))
-        size = sum(len(data) for _, data in self._batch)
-        if len(self._batch) < PARALLEL_WRITES and size < _MAX_BYTES_IN_FLIGHT / 2:
-            return
         while self._uploads and (
-            len(self._uploads) > PARALLEL_WRITES
-            or size + sum(each.size or 0 for _, each in self._uploads) > _MAX_BYTES_IN_FLIGHT
+            len(self._uploads) >= 2 * PARALLEL_WRITES
+            or sum(each.size or 0 for _, each in self._uploads) > _MAX_BYTES_IN_FLIGHT
         ):
             upload, uploaded = self._uploads.popleft()
+            if len(self._uploads) < self._batched:
+                self._release_batch()
             upload.result()
             self._ready[uploaded.id] = uploaded
-        self._send_batch()
+        upload = self._pool.submit(self._put, self._batch_is_full, str(row.key), data)
+        self._uploads.append((upload, row))
+        self._batched += 1
+        if self._batched == PARALLEL_WRITES:
+            self._release_batch()
 
-    def _send_batch(self) -> None:
-        batch, self._batch = self._batch, []
-        for row, data in batch:
-            upload = self._pool.submit(self._archive.store.put, str(row.key), data)
-            self._uploads.append((upload, row))
+    def _release_batch(self) -> None:
+        self._batch_is_full.set()
+        self._batch_is_full, self._batched = threading.Event(), 0
+
+    def _put(self, batch_is_full: threading.Event, key: str, data: bytes) -> None:
+        # Taking turns, uploading and normalizing would keep emptying each other's CPU cache.
+        batch_is_full.wait(_LONGEST_BATCH_SECONDS)
+        self._archive.store.put(key, data)
 
 
 def stored_row(

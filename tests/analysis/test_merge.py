@@ -79,7 +79,7 @@ def test_memory_does_not_grow_with_the_number_of_profiles():
         finally:
             tracemalloc.stop()
 
-    assert peak(120) < 1.3 * peak(30)
+    assert peak(600) < 1.3 * peak(150)
 
 
 def test_different_columns_are_refused_with_a_way_out(tmp_path):
