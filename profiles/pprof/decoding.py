@@ -1,7 +1,6 @@
 """Reads bytes into a `Profile` whose every reference holds."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -38,7 +37,7 @@ class _Decoder:
         self._tables: list[Tables] = []
         self._strings: list[bytes] = []
         self._header = schema.MESSAGES["Rest"]()
-        self._header_bytes = 0
+        self._header_bytes = self._invalid_bytes = 0
         self._entries: dict[str, int] = {}
 
     def read(self, data: bytes) -> None:
@@ -56,11 +55,21 @@ class _Decoder:
         for name in ("sample_type", "string_table", "comment"):
             self._count(name, len(getattr(message, name)))
         self._samples.add(message.sample)
-        self._strings += message.string_table[:]
+        strings = message.string_table[:]
+        self._strings += strings if _are_utf8(strings) else map(self._escaped, strings)
         message.ClearField("sample")
         message.ClearField("string_table")
         message.DiscardUnknownFields()
         self._header.MergeFrom(message)
+
+    def _escaped(self, string: bytes) -> bytes:
+        try:
+            string.decode()
+        except UnicodeDecodeError:
+            self._invalid_bytes += len(string)
+            limits.INVALID_TEXT.check(self._invalid_bytes)
+            return string.decode(errors="backslashreplace").encode()
+        return string
 
     def _count(self, name: str, entries: int) -> None:
         self._entries[name] = self._entries.get(name, 0) + entries
@@ -72,7 +81,6 @@ class _Decoder:
             raise refusal("profile_not_pprof", "The profile has no sample types.")
         if self._strings[:1] != [b""]:
             raise refusal("profile_not_pprof", "The profile's first string is not the empty one.")
-        _escape_stray_bytes(self._strings)
         tables = Tables._make(map(_joined, zip(*self._tables, strict=True)))
         self._tables.clear()
         return Profile(
@@ -181,16 +189,10 @@ def _signed(numbers: Array) -> Array:
     return numbers.astype(np.uint64, copy=False).view(np.int64)
 
 
-def _escape_stray_bytes(strings: list[bytes]) -> None:
-    with suppress(UnicodeDecodeError):
+def _are_utf8(strings: list[bytes]) -> bool:
+    try:
         for rows in row_blocks(len(strings)):
-            b" ".join(strings[rows]).decode()
-        return
-    invalid_bytes = 0
-    for row, string in enumerate(strings):
-        try:
-            string.decode()
-        except UnicodeDecodeError:
-            invalid_bytes += len(string)
-            limits.INVALID_TEXT.check(invalid_bytes)
-            strings[row] = string.decode(errors="backslashreplace").encode()
+            b" ".join(strings[rows]).decode()  # far quicker than one by one
+    except UnicodeDecodeError:
+        return False
+    return True

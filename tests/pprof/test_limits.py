@@ -1,10 +1,11 @@
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 from isal import igzip
 
-from profiles.pprof import MAX_INFLATED_BYTES, MAX_SENT_BYTES, limits, normalize, pieces
+from profiles.pprof import MAX_INFLATED_BYTES, MAX_SENT_BYTES, decode, limits, normalize, pieces
 from tests.pprof.building import Builder, field, refusal
 from tests.support.samples import ROOT
 
@@ -100,3 +101,15 @@ def test_output_that_could_not_be_read_again_is_refused(monkeypatch):
     data = Builder().sample(1, labels=[("key", b"\xff" * 1000)]).data
     monkeypatch.setattr(limits, "INFLATED", limits.INFLATED._replace(most=2000))
     assert refusal(data).code == "profile_too_large"
+
+
+def test_long_strings_are_checked_in_little_memory(monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", MIB // 8)
+    data = Builder().data + field(6, "\N{FIRE}".encode() + bytes(4000)) * 2000
+    tracemalloc.start()
+    try:
+        decode(data)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * len(data)
