@@ -1,6 +1,7 @@
 """Answers "do we have this one?" from the catalog, reading only the days asked about."""
 
 import threading
+import time
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
@@ -19,6 +20,7 @@ from storage.runs import Wanted
 from storage.tables import current_rows
 
 _CACHE_BYTES = 128 * 2**20
+_KEEP_UNUSED_SECONDS = 86_400  # or the days that Google has forgotten would pile up
 _SIDES: Final = ("left", "right")
 
 
@@ -48,6 +50,7 @@ class _FileIndex:
         self._endings = pa.array(map(str.removeprefix, ids, listing_ids), pa.string()).take(order)
         self._columns = [_shrunk(table[name].take(order)) for name in KnownRow._fields[1:]]
         self.size = sum(each.nbytes for each in (self._digests, self._endings, *self._columns))
+        self.used_at = time.monotonic()
 
     def rows(self, listing_ids: Sequence[str], digests: np.ndarray) -> Iterator[KnownRow]:
         starts = self._digests[0].searchsorted(digests[0], "left")
@@ -108,6 +111,8 @@ class KnownIds:
     def _load(self, days: set[date]) -> list[_FileIndex]:
         files = [f for f in self._files if any(f.first_day <= day <= f.last_day for day in days)]
         loaded = {file: index for file in files if (index := self._indexes.get(file))}
+        for index in loaded.values():
+            index.used_at = time.monotonic()
         absent = [file for file in files if file not in loaded]
         try:
             for file, table in self._catalog.read_each(absent, KnownRow._fields):
@@ -120,8 +125,10 @@ class KnownIds:
     def _list_files(self) -> None:
         self._files = self._catalog.files()
         self._by_days: dict[frozenset[int], list[_FileIndex]] = {}
-        for gone in self._indexes.copy().keys() - set(self._files):
-            self._indexes.pop(gone, None)
+        listed = set(self._files)
+        for file, index in self._indexes.copy().items():
+            if file not in listed or time.monotonic() - index.used_at > _KEEP_UNUSED_SECONDS:
+                self._indexes.pop(file, None)
 
 
 class KnownIdsCache:

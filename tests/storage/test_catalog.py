@@ -1,6 +1,7 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from unittest import mock
 
 import duckdb
 import pytest
@@ -128,6 +129,19 @@ def test_questions_read_only_the_days_that_they_concern(store):
     for _ in range(2):
         assert list(cache.open(catalog).rows(asked)) == [row("p3").id]
     assert len(reads) == 2
+
+
+def test_known_ids_forget_the_days_that_nobody_asks_about(tmp_path):
+    reads = []
+    catalog, cache = Catalog(Watched(FolderStore(tmp_path), reads.append), "shop"), KnownIdsCache()
+    keys = {day: catalog.add([row(day, day=day)]) for day in (1, 2)}
+
+    with mock.patch("storage.known.time") as clock:
+        for hour, day in [(0, 1), (0, 2), (20, 2), (40, 2), (40, 1)]:
+            clock.monotonic.return_value = hour * 3_600
+            assert cache.open(catalog).mentions(row(day).id, day * DAY)
+
+    assert reads == [keys[1], keys[2], keys[1]]
 
 
 def test_duckdb_queries_the_catalog_as_it_lies(tmp_path):
