@@ -9,7 +9,7 @@ from profiles.pprof.ragged import Array, Ragged, row_blocks, running_total
 
 Column = Array | Ragged
 
-_FEW = 1 << 13
+_FEW = 1 << 13  # rows, for which a sort rules out copies sooner than a hash table
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 

@@ -92,7 +92,7 @@ def _group_similar_samples(profile: Profile) -> None:
     if len(stack.items) < _FRAMES_IN_GZIPS_WINDOW:
         return
     starts, lengths = stack.bounds[:-1], stack.lengths
-    key = np.zeros(len(stack), np.int64)
+    key = np.zeros(len(stack), np.int64)  # where large row numbers overlap, only gzip suffers
     for depth in range(_FRAMES_COMPARED):
         key <<= 64 // _FRAMES_COMPARED
         key += stack.items.take(starts + depth, mode="clip") * (lengths > depth)

@@ -22,11 +22,12 @@ _MAPPING, _LOCATION, _FUNCTION = (
     tag(schema.number_of(name), DELIMITED) for name in ("mapping", "location", "function")
 )
 _LINE = tag(schema.number_of("line", "Location"), DELIMITED)
+_LABEL = tag(schema.number_of("label", "Sample"), DELIMITED)
 
 # Fields are numbered from 1, which leaves place 0 for the message's length.
 _STRANGE = -1
 _PLACE_OF_TAG = np.full(0x80, _STRANGE)
-_PLACE_OF_TAG[[_MAPPING, _LOCATION, _FUNCTION]] = 0
+_PLACE_OF_TAG[[_MAPPING, _LOCATION, _FUNCTION, _LINE, _LABEL]] = 0
 _PLACE_OF_TAG[[tag(field + 1) for field in range(_MOST_FIELDS)]] = np.arange(_MOST_FIELDS) + 1
 
 
@@ -51,6 +52,7 @@ class _Messages(NamedTuple):
 def read_tables(piece: bytes | memoryview) -> Tables:
     data = _known_fields("Entries", piece)
     cells, outer, outer_tags, lines = _read(data) or _read_tidied("Tables", data)
+    # Protobuf has written the tables in the order of their tags, however they were mixed.
     first, end = outer_tags.searchsorted((_LOCATION, _FUNCTION)).tolist()
     bounds = np.concatenate((outer[first:], [cells.shape[1]]))[: end - first + 1]
     locations = bounds[:-1]

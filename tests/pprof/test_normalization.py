@@ -217,3 +217,13 @@ def test_colliding_hashes_merge_nothing(monkeypatch):
 def test_changed_totals_are_never_written(monkeypatch):
     monkeypatch.setattr("profiles.pprof.compaction.sum_into", lambda values, rows: values * 2)
     assert refusal(Builder().sample(1).sample(1).data).code == "profile_totals_changed"
+
+
+@pytest.mark.parametrize("count", [127, 128, 8_193, 16_384])
+def test_counts_at_which_ids_widen_blocks_end_or_samples_are_grouped(count):
+    builder = Builder()
+    for each in range(2, count + 1):
+        line = {"function_id": 1, "line": -each}
+        builder.message.location.add(id=each, address=2**64 - each, line=[line])
+        builder.sample(each, stack=[count + 2 - each, 1][: 1 + each % 2])
+    check(builder.data)
