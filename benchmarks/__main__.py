@@ -18,6 +18,7 @@ BENCHMARKS = {
     "backfill": backfill.cpu,
     "network": backfill.over_a_slow_network,
     "scaling": backfill.scaling,
+    "memory": backfill.memory,
     "idle": large_archives.idle_syncs,
     "hour": large_archives.an_hour_more,
     "year": large_archives.a_year_beside_a_month,

@@ -1,4 +1,4 @@
-"""A first sync: its CPU, its time over a slow network, and what more workers buy."""
+"""A first sync: its CPU and memory, its time over a slow network, and what more workers buy."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.go_peer import go_peer
-from benchmarks.inputs import corpus
+from benchmarks.inputs import corpus, many_samples
 from benchmarks.measure import Bench, Ratio, Row, Usage, require, run, seconds, size
 from benchmarks.rig import CORES, Rig, s3_server
 from cloudprofiler.emulator import Upload, faults
@@ -97,6 +97,23 @@ def scaling(bench: Bench) -> Iterator[Row]:
             f"{ratio}: {share:.0%} of linear",
         )
         yield Row(work, seconds(together), seconds(alone), result, "at least 80%", share >= 0.8)
+
+
+def memory(bench: Bench) -> Iterator[Row]:
+    largest = max(corpus(bench.folder), key=lambda file: file.stat().st_size)
+    samples = bench.scaled(2_000_000)
+    huge = many_samples(samples, bench.new_folder() / "huge.pb.gz")
+    pages = {
+        f"a page of real {size(largest.stat().st_size)} profiles": [largest] * bench.scaled(315),
+        f"one profile of {samples:,} samples": [huge],
+    }
+    for described, files in pages.items():
+        with s3_server(bench) as s3, Rig(bench, s3, _uploads(files)) as rig, rig.workers(1) as used:
+            _, record = rig.sync(len(files))
+        work = (
+            f"A worker's largest process, on {described} ({size(record.bytes_downloaded)} as sent)"
+        )
+        yield Row(work, size(used[0].megabytes * 1e6))
 
 
 def _files(bench: Bench) -> list[Path]:

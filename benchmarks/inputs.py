@@ -11,6 +11,7 @@ from benchmarks.go_peer import go_peer
 from benchmarks.measure import require
 from profiles import pprof
 from profiles.pprof.model import Samples
+from profiles.pprof.ragged import Ragged
 from tests.support.samples import SHARED_CORPUS
 
 
@@ -40,3 +41,16 @@ def one_service(count: int, samples: int, folder: Path) -> list[Path]:
         pprof.compact(profile)
         file.write_bytes(pprof.encode(profile))
     return files
+
+
+def many_samples(count: int, file: Path) -> Path:
+    """Short stacks take the most memory for their size."""
+    profile = pprof.decode((SHARED_CORPUS / "go-cpu-compiler-pgo.pb.gz").read_bytes())
+    frames = np.random.default_rng(1).integers(len(profile.locations.address), size=3 * count)
+    profile.samples = Samples(
+        Ragged(frames.astype(np.int32), np.arange(0, len(frames) + 1, 3)),
+        np.tile([1, profile.period], (count, 1)),
+        Ragged(np.zeros(0, np.int32), np.zeros(count + 1, np.int64)),
+    )
+    file.write_bytes(pprof.encode(profile))
+    return file
