@@ -110,10 +110,8 @@ def memory(bench: Bench) -> Iterator[Row]:
     for described, files in pages.items():
         with s3_server(bench) as s3, Rig(bench, s3, _uploads(files)) as rig, rig.workers(1) as used:
             _, record = rig.sync(len(files))
-        work = (
-            f"A worker's largest process, on {described} ({size(record.bytes_downloaded)} as sent)"
-        )
-        yield Row(work, size(used[0].megabytes * 1e6))
+        sent, peak = size(record.bytes_downloaded), size(used[0].megabytes * 1e6)
+        yield Row(f"A worker's largest process, on {described} ({sent} of JSON)", peak)
 
 
 def _files(bench: Bench) -> list[Path]:

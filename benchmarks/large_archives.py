@@ -60,6 +60,8 @@ def idle_syncs(bench: Bench) -> Iterator[Row]:
     ]
     shown = [f"{rate:.2f}" for rate in rates]
     yield Row("Its bucket requests per 1,000 profiles", *shown, "", "under 1", max(rates) < 1)
+    record = more[0].record
+    yield Row("Its JSON for each profile", size(record.bytes_downloaded / record.walk.listed))
 
 
 def an_hour_more(bench: Bench) -> Iterator[Row]:
@@ -91,8 +93,8 @@ def a_year_beside_a_month(bench: Bench) -> Iterator[Row]:
     one_day = ("--since", str(yesterday), "--until", str(yesterday + timedelta(days=1)))
     ls = ("ls", "--connection", CONNECTION, "--target", "service-0", *one_day)
     works: dict[str, Callable[[Rig], float]] = {
-        "`ls` for one target and day": lambda rig: rig.command(*ls).seconds,
-        "`status`": lambda rig: rig.command("status").seconds,
+        "`ls` for one target and day": lambda rig: rig.command(*ls, prints="service-0").seconds,
+        "`status`": lambda rig: rig.command("status", prints=CONNECTION).seconds,
         "A sync with nothing new": lambda rig: _sync(rig, 0).seconds,
     }
     per_day = bench.scaled(_PER_DAY)

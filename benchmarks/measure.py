@@ -77,7 +77,9 @@ def metered(command: Sequence[Word], report: Path, cores: int) -> list[str]:
     return list(map(str, [sys.executable, "-S", meter, report, cores, *command]))
 
 
-def run(*command: Word, cores: int = 1, environment: Mapping[str, str] | None = None) -> Usage:
+def run(
+    *command: Word, cores: int = 1, environment: Mapping[str, str] | None = None, prints: str = ""
+) -> Usage:
     with tempfile.TemporaryDirectory() as folder:  # where no .env file lies
         report = Path(folder, "usage.json")
         done = subprocess.run(
@@ -88,6 +90,7 @@ def run(*command: Word, cores: int = 1, environment: Mapping[str, str] | None = 
             text=True,
         )
         require(done.returncode == 0, f"{command[:3]} failed: {done.stderr[-2000:]}")
+        require(prints in done.stdout, f"{command[:3]} did not print {prints!r}.")
         return Usage.read(report)
 
 

@@ -73,8 +73,8 @@ class Rig:
         """The first line of each so far, but for the rig's own."""
         return self._link.log.splitlines()[1:]
 
-    def command(self, *words: Word) -> Usage:
-        return run(PROFSYNC, *words, cores=CORES, environment=self.environment)
+    def command(self, *words: Word, prints: str = "") -> Usage:
+        return run(PROFSYNC, *words, cores=CORES, environment=self.environment, prints=prints)
 
     def sync(self, expected: int) -> tuple[Usage, Run]:
         usage = self.command("sync", CONNECTION)
