@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -15,7 +16,7 @@ from benchmarks.inputs import corpus, one_service
 from benchmarks.measure import PROFSYNC, Bench, Ratio, Row, Usage, require, run, seconds, size
 from profiles import pprof
 
-_REPEATS = 50
+_REPEATS = 30
 _SAMPLES_PER_PROFILE = (1_000, 100)  # ten seconds at 100 Hz, of a busy core and of a tenth of one
 
 
@@ -49,10 +50,10 @@ def small_files(bench: Bench) -> Iterator[Row]:
 
     def in_go(file: Path) -> float:
         command = [go_peer(bench.folder), "time", str(repeats), file]
-        printed = subprocess.check_output(command, env=os.environ | {"GOMAXPROCS": "1"})
-        return float(json.loads(printed)[0])
+        return float(json.loads(subprocess.check_output(command))[0])
 
-    each = [bench.paired(partial(in_python, f), partial(in_go, f), times=3) for f in files]
+    with _on_one_core():
+        each = [bench.paired(partial(in_python, f), partial(in_go, f), times=7) for f in files]
     mine, go = max(each, key=lambda pair: Ratio.of(*pair).median)
     ratio = Ratio.of(mine, go)
     yield Row(
@@ -63,6 +64,16 @@ def small_files(bench: Bench) -> Iterator[Row]:
         "at most 3",
         ratio.median <= 3,
     )
+
+
+@contextmanager
+def _on_one_core() -> Iterator[None]:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def merge(bench: Bench) -> Iterator[Row]:

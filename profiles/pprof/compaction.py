@@ -3,14 +3,14 @@
 Rows keep their order throughout, so compacting a second time finds nothing to do.
 """
 
-from itertools import count
-
 import numpy as np
 
 from profiles.pprof.arithmetic import sum_into
-from profiles.pprof.duplicates import all_differ, first_copies
+from profiles.pprof.duplicates import all_differ, first_copies, first_equal
 from profiles.pprof.model import NO_MAPPING, REFERENCES, Profile, Samples
-from profiles.pprof.ragged import Array, Ragged, index_blocks, look_up
+from profiles.pprof.ragged import Array, Ragged, highest, index_blocks, look_up
+
+_NO_MAPPING = np.array([NO_MAPPING], np.int32)
 
 
 def compact(profile: Profile) -> None:
@@ -30,23 +30,17 @@ def compact(profile: Profile) -> None:
 
 def _refer_to_first_copies(profile: Profile, table: str) -> None:
     if table == "strings":
-        first = _first_copies_of_strings(profile.strings)
+        first = first_equal(profile.strings)
     else:
         first = first_copies(getattr(profile, table))
     if first is not None:
         _renumber(profile, table, first)
 
 
-def _first_copies_of_strings(strings: list[bytes]) -> Array | None:
-    first: dict[bytes, int] = {}
-    rows = np.fromiter(map(first.setdefault, strings, count()), np.int32, len(strings))
-    return rows if len(first) < len(strings) else None
-
-
 def _sort_labels(profile: Profile) -> None:
     """Put each sample's labels in order of key. The values under one key keep their order."""
     labels = profile.samples.labels
-    if not len(labels.items) or labels.lengths.max() < 2:
+    if not len(labels.items) or highest(labels.lengths) < 2:
         return
     ordered = []
     for _, block in labels.blocks():
@@ -94,13 +88,15 @@ def _drop_unused(profile: Profile, table: str) -> None:
         profile.strings = list(map(rows.__getitem__, kept.tolist()))
     else:
         setattr(profile, table, rows._make(column[kept] for column in rows))
-    _renumber(profile, table, used.cumsum(dtype=np.int32) - 1)
+    new_rows = np.zeros(size, np.int32)
+    new_rows[kept] = np.arange(len(kept), dtype=np.int32)
+    _renumber(profile, table, new_rows)
 
 
 def _renumber(profile: Profile, table: str, new_rows: Array) -> None:
     """Send every reference to row `i` of the table to row `new_rows[i]`."""
     if table == "mappings":
-        new_rows = np.append(new_rows, np.int32(NO_MAPPING))  # as an index it is the last place
+        new_rows = np.concatenate((new_rows, _NO_MAPPING))  # as an index it is the last place
     for referrer, names in REFERENCES[table].items():
         columns = getattr(profile, referrer)
         renumbered = (

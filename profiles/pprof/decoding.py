@@ -16,7 +16,7 @@ from profiles.pprof.model import (
     Samples,
     ValueType,
 )
-from profiles.pprof.ragged import Array, Ragged, row_blocks
+from profiles.pprof.ragged import Array, Ragged, highest, row_blocks
 from profiles.pprof.refusals import refusal
 from profiles.pprof.samples import SampleReader
 from profiles.pprof.tables import Tables, read_tables
@@ -156,7 +156,7 @@ class _Decoder:
         return self._strings[index].decode()
 
     def _string_rows(self, indexes: Array) -> Array:
-        self._check_string(int(indexes.max(initial=0)))
+        self._check_string(highest(indexes))
         return indexes.astype(np.int32)
 
     def _check_string(self, index: int) -> None:

@@ -1,7 +1,9 @@
 """Finds the rows of a table that are equal."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from itertools import count, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from profiles.pprof.ragged import Array, Ragged, row_blocks, running_total
 
 Column = Array | Ragged
 
+_HANDFUL = 256  # rows, for which a dict is done before numpy has begun
 _FEW = 1 << 13  # rows, for which a sort rules out copies sooner than a hash table
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -21,6 +24,8 @@ def first_copies(columns: Sequence[Column]) -> Array | None:
     """
     if len(columns[0]) < 2:
         return None
+    if len(columns[0]) <= _HANDFUL:
+        return first_equal(list(zip(*map(_as_keys, columns), strict=True)))
     while True:
         hashes = _hash_rows(columns)
         if len(hashes) <= _FEW and all_differ(hashes):
@@ -36,14 +41,28 @@ def first_copies(columns: Sequence[Column]) -> Array | None:
             return first
 
 
+def first_equal(keys: Sequence[Hashable]) -> Array | None:
+    """The same for Python objects."""
+    first: dict[Hashable, int] = {}
+    rows = np.fromiter(map(first.setdefault, keys, count()), np.int32, len(keys))
+    return rows if len(first) < len(keys) else None
+
+
 def all_differ(numbers: Array) -> bool:
     ordered = numbers.copy()
     ordered.sort()  # several times quicker than argsort
     return not np.count_nonzero(ordered[1:] == ordered[:-1])
 
 
-def _random_weights(count: int) -> Array:
-    return np.frombuffer(os.urandom(8 * count), np.uint64)
+def _as_keys(column: Column) -> list[Any]:
+    if not isinstance(column, Ragged):
+        return list(column.tolist())
+    data, bounds = column.items.tobytes(), (column.bounds * column.items.itemsize).tolist()
+    return [data[start:end] for start, end in pairwise(bounds)]
+
+
+def _random_weights(amount: int) -> Array:
+    return np.frombuffer(os.urandom(8 * amount), np.uint64)
 
 
 def _hash_rows(columns: Sequence[Column]) -> Array:

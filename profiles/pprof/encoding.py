@@ -107,7 +107,7 @@ def _samples(profile: Profile) -> Iterator[Array]:
         length, stack_length, values_length = numbers[:3]
         numbers[3:] = samples.values[rows].T
         stack_length[:] = stacks.lengths
-        wire.varint_sizes(numbers[3:]).sum(axis=0, out=values_length)
+        np.add.reduce(wire.varint_sizes(numbers[3:]), out=values_length)
         before_stack, after_stack = wire.field_sizes(numbers[1:3])
         after_stack += values_length
         length[:] = before_stack + stack_length + after_stack + (labels.lengths if labels else 0)
@@ -155,7 +155,7 @@ def _locations(profile: Profile) -> Iterator[Array]:
         second[theirs] = lines.line.take(lists.items)
         third[theirs] = lines.column.take(lists.items)
 
-        wire.field_sizes(numbers[1:]).sum(axis=0, out=length)
+        np.add.reduce(wire.field_sizes(numbers[1:]), out=length)
         totals = running_total(length + _HEAD_BYTES).take(bounds)
         length[own] = totals[1:] - totals[:-1] - _HEAD_BYTES
         yield wire.write(_LOCATION_OR_LINE, numbers)
@@ -172,5 +172,5 @@ def _table_with_ids(
 
 def _after_their_length(fields: list[Array]) -> Array:
     numbers = np.array([fields[0], *fields], np.int64)
-    wire.field_sizes(numbers[1:]).sum(axis=0, out=numbers[0])
+    np.add.reduce(wire.field_sizes(numbers[1:]), out=numbers[0])
     return numbers

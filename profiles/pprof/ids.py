@@ -3,7 +3,7 @@
 import numpy as np
 
 from profiles.pprof.model import NO_MAPPING
-from profiles.pprof.ragged import Array
+from profiles.pprof.ragged import Array, highest
 from profiles.pprof.refusals import refusal
 
 _BLOCK = 1 << 16
@@ -16,10 +16,9 @@ def rows_of(references: Array, ids: Array, kind: str) -> Array:
     """
     # .NET profilers have left out every id, and meant the position.
     if _count_from_one(ids) or (not ids.any() and references.all()):
-        rows = _by_position(references, len(ids), kind)
-        if rows.min(initial=0) < 0:
+        if np.count_nonzero(references) < len(references):
             raise _dangling(kind)
-        return rows
+        return _by_position(references, len(ids), kind)
     if len(ids) - np.count_nonzero(ids) > 1 and np.count_nonzero(references) < len(references):
         raise refusal("profile_repeated_id", f"Several {kind}s have the id 0, which is in use.")
     return _look_up(references, ids, kind)
@@ -43,7 +42,7 @@ def _count_from_one(ids: Array) -> bool:
 
 def _by_position(references: Array, count: int, kind: str) -> Array:
     """A reference of 0 becomes -1."""
-    if int(references.max(initial=0)) > count:
+    if highest(references) > count:
         raise _dangling(kind)
     rows = references.astype(np.int32)
     rows -= 1
@@ -51,16 +50,16 @@ def _by_position(references: Array, count: int, kind: str) -> Array:
 
 
 def _look_up(references: Array, ids: Array, kind: str) -> Array:
-    highest = int(ids.max(initial=0))
-    if int(references.max(initial=0)) > highest or (len(references) and not len(ids)):
+    last_id = highest(ids)
+    if highest(references) > last_id or (len(references) and not len(ids)):
         raise _dangling(kind)
     order = ids.argsort(kind="stable").astype(np.int32)  # "stable" is quick on sorted input
     ordered = ids[order]
     if np.count_nonzero(ordered[1:][ordered[1:] == ordered[:-1]]):
         raise refusal("profile_repeated_id", f"Two {kind}s have the same id.")
 
-    if highest <= 8 * len(ids) + _BLOCK:
-        row_by_id = np.full(highest + 1, -1, np.int32)
+    if last_id <= 8 * len(ids) + _BLOCK:
+        row_by_id = np.full(last_id + 1, -1, np.int32)
         row_by_id[ordered] = order
         rows: Array = row_by_id[references]
     else:

@@ -1,6 +1,6 @@
 """Turns any readable profile into the one form that the archive keeps."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -102,7 +102,7 @@ def _group_similar_samples(profile: Profile) -> None:
 
 def column_names(profile: Profile) -> list[str]:
     names: dict[str, None] = {}
-    repeats: Counter[str] = Counter()
+    repeats: defaultdict[str, int] = defaultdict(int)
     for sample_type in profile.sample_types:
         name = base = "/".join(sample_type)
         while name in names:

@@ -19,6 +19,8 @@ np.empty(16 << 20, np.uint8)
 
 
 def row_blocks(rows: int) -> list[slice]:
+    if 0 < rows <= _BLOCK_ROWS:
+        return [slice(None)]
     return [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
 
 
@@ -34,6 +36,11 @@ def look_up(table: Array, rows: Array) -> Array:
     """`take` is the quicker, but copies the row numbers at twice their size."""
     found: Array = table.take(rows) if len(rows) <= 8 * _BLOCK_ITEMS else table[rows]
     return found
+
+
+def highest(numbers: Array) -> int:
+    """0 if there are none. On a short array `max` takes several times as long."""
+    return int(numbers.item(numbers.argmax())) if numbers.size else 0
 
 
 def running_total(amounts: Array) -> Array:
@@ -69,6 +76,8 @@ class Ragged:
     def __getitem__(self, rows: slice | Array) -> "Ragged":
         """The rows in a slice (without a step), or those with the given numbers."""
         if isinstance(rows, slice):
+            if rows == slice(None):
+                return self
             start, stop, _ = rows.indices(len(self))
             bounds = self.bounds[start : stop + 1]
             return Ragged(self.items[bounds[0] : bounds[-1]], bounds - bounds[0])

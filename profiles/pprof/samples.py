@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from profiles.pprof import limits, schema
-from profiles.pprof.ragged import Array, Ragged, row_blocks
+from profiles.pprof.ragged import Array, Ragged, highest, row_blocks
 from profiles.pprof.refusals import malformed
 from profiles.pprof.tables import read_labels
 
@@ -73,7 +73,7 @@ class SampleReader:
         if field == "label":
             return self._label_lists(repeated[:])
         lists = _split(schema.as_array(repeated), _SENTINEL)
-        if field == "location_id" and lists.items.max(initial=0) < 2**32:
+        if field == "location_id" and highest(lists.items) < 2**32:
             lists.items = lists.items.astype(np.uint32)  # stacks are the bulk of a profile
         return lists
 

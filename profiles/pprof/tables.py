@@ -90,7 +90,7 @@ def _read(data: bytes) -> _Messages | None:
         return None
     tags, numbers = varints.view(np.int64)[::2], varints[1::2]
     places = _PLACE_OF_TAG.take(tags, mode="clip")
-    if places.min(initial=0) == _STRANGE:
+    if np.count_nonzero(places == _STRANGE):
         return None
     begins = (places == 0).nonzero()[0]
     if (ends := _ends(data, begins, numbers.take(begins))) is None:
@@ -107,7 +107,8 @@ def _read(data: bytes) -> _Messages | None:
     steps[begins[1:]] = 1
     if len(lines):
         parents = outer.take(lines - np.arange(1, len(lines) + 1))
-        line_ends, next_begins = ends.take(lines), np.append(begins, len(places)).take(lines + 1)
+        line_ends = ends.take(lines)
+        next_begins = np.concatenate((begins[1:], [len(places)])).take(lines)
         is_wrong = (line_ends > next_begins) | (line_ends > ends.take(parents))
         is_wrong |= (message_tags.take(lines) != _LINE) | (message_tags.take(parents) != _LOCATION)
         if np.count_nonzero(is_wrong):

@@ -95,8 +95,8 @@ class _Layout(NamedTuple):
 
 
 def _write_block(columns: tuple[Column, ...], numbers: Array) -> Array:
-    bits = tuple(map(int.bit_length, numbers.max(axis=1).tolist()))
-    layout = _layout(columns, tuple((each + 6) // 7 for each in bits))
+    largest = np.maximum.reduce(numbers, axis=1).tolist()
+    layout = _layout(columns, tuple([(each.bit_length() + 6) // 7 for each in largest]))
     shifted = numbers.take(layout.sources, axis=0)
     shifted >>= layout.shifts
     rectangle = _lowest_groups(shifted)

@@ -210,6 +210,7 @@ def test_colliding_hashes_merge_nothing(monkeypatch):
         return hash_rows(columns) if is_retry else np.zeros(len(columns[0]), np.uint64)
 
     monkeypatch.setattr(duplicates, "_hash_rows", collide_at_first)
+    monkeypatch.setattr(duplicates, "_HANDFUL", 0)
     assert normalize(builder.data) == expected
     assert seen
 

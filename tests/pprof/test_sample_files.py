@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from profiles.pprof import decode, encode, normalize, pieces, ragged
+from profiles.pprof import decode, duplicates, encode, normalize, pieces, ragged
 from tests.pprof.building import check, refusal
 from tests.support import gopprof, reference
 from tests.support.samples import corpus_params, edge_files, own_corpus
@@ -90,3 +90,13 @@ def test_threads_do_not_disturb_each_other():
     files = [row["path"].read_bytes() for row in own_corpus()]
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(normalize, files * 5)) == [normalize(data) for data in files] * 5
+
+
+def test_a_dict_and_hashes_find_the_same_copies(monkeypatch):
+    readable = [row for row in edge_files() if row["result"] == "read"]
+    files = [row["path"].read_bytes() for row in [*readable, *own_corpus()]]
+    results = []
+    for handful in (0, 10**9):
+        monkeypatch.setattr(duplicates, "_HANDFUL", handful)
+        results.append([normalize(data) for data in files])
+    assert results[0] == results[1]
