@@ -15,8 +15,8 @@ spec:
         - name: profsync
           image: profsync
           args: [celery, -A, worker, worker, "--queues=list,fetch", --hostname=worker@%h, --concurrency=2]
-          # The main process, and two children that peak at about 180 MB on real pages. The limit
+          # The main process, and two children that peak at about 230 MB on real pages. The limit
           # lets both normalize a very large profile at once. See docs/performance.md#sizing.
           resources:
-            requests: {cpu: "1", memory: 640Mi}
+            requests: {cpu: "1", memory: 768Mi}
             limits: {memory: 2Gi}
