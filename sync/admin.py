@@ -8,7 +8,7 @@ from profiles.errors import ProfsyncError
 from storage.edits import Install
 from storage.problems import Problem
 from storage.requests import Request, Result
-from sync.budget import Budget
+from sync.budget import Budget, quota_day
 from sync.faults import clear_fault
 from sync.fleet import Fleet
 from sync.installs import Validation, put_in_force, require_syncable
@@ -54,7 +54,7 @@ def _lists_nothing(fleet: Fleet, install: Install, budget: Budget) -> bool:
             masked=masked,
             size=1,
             # Counted but never refused: a spent budget is no reason to keep a new install out.
-            before_request=lambda: budget.count(1),
+            before_request=lambda: budget.count(quota_day(), 1),
         ) as page:
             return not any(True for _ in page) and not page.next_token
 

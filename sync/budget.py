@@ -24,20 +24,21 @@ class Refusal(Struct, frozen=True):
 
 
 def quota_day() -> date:
+    """Ask once for each decision: if midnight fell between two answers, it would cost a day."""
     return now().astimezone(_PACIFIC).date()
 
 
-def quota_returns_at() -> datetime:
-    return _midnight(quota_day() + timedelta(days=1))
+def quota_returns_after(day: date) -> datetime:
+    return _midnight(day + timedelta(days=1))
 
 
-def spend_key(name: str) -> str:
-    return f"spend:{name}:{quota_day()}"
+def spend_key(name: str, day: date) -> str:
+    return f"spend:{name}:{day}"
 
 
-def spent_today(run: Run | None) -> int:
+def spent_on(day: date, run: Run | None) -> int:
     """As of the record's last checkpoint."""
-    return run.spend.requests if run and run.spend and run.spend.day == quota_day() else 0
+    return run.spend.requests if run and run.spend and run.spend.day == day else 0
 
 
 class Budget:
@@ -53,33 +54,38 @@ class Budget:
         """Comes before each request, and raises if none may be made."""
         if refusal := self._googles_refusal():
             raise refusal.problem.as_error()
-        if self.count(1) > self._connection.daily_requests:
-            self.count(-1)
+        day = quota_day()
+        if self.count(day, 1) > self._connection.daily_requests:
+            self.count(day, -1)
             raise self._spent()
         self.charged += 1
 
-    def count(self, requests: int) -> int:
-        key = spend_key(self._connection.name)
+    def count(self, day: date, requests: int) -> int:
+        key = spend_key(self._connection.name, day)
         # After a flush, go on from what the bucket remembers.
-        self._board.put_if_absent(key, str(spent_today(self._latest)), _KEEP_SECONDS)
+        self._board.put_if_absent(key, str(spent_on(day, self._latest)), _KEEP_SECONDS)
         return self._board.add(key, requests, _KEEP_SECONDS)
 
     def book(self, run: Run) -> None:
-        run.spend = Spend(quota_day(), self.count(0))
+        day = quota_day()
+        run.spend = Spend(day, self.count(day, 0))
         run.requests, self.charged = run.requests + self.charged, 0
 
     def refusal(self) -> Refusal | None:
         """Why no request may be made now, if none may."""
-        if self.count(0) >= self._connection.daily_requests:
-            return Refusal(Problem.of(self._spent()), quota_returns_at())
+        day = quota_day()
+        if self.count(day, 0) >= self._connection.daily_requests:
+            return Refusal(Problem.of(self._spent()), quota_returns_after(day))
         return self._googles_refusal()
 
     def note_refusal(self, error: QuotaError) -> Refusal:
         if error.code != "daily_quota_spent":
             return self.refusal() or Refusal(Problem.of(error), now())  # midnight has just passed
         # Google's midnight may come a little after ours, and that must not cost a whole day.
-        settled = _midnight(quota_day()) + _RESET_LAG
-        refusal = Refusal(Problem.of(error), settled if now() < settled else quota_returns_at())
+        day = quota_day()
+        settled = _midnight(day) + _RESET_LAG
+        until = settled if now() < settled else quota_returns_after(day)
+        refusal = Refusal(Problem.of(error), until)
         self._board.put(self._refusal_key, msgspec.json.encode(refusal).decode(), _KEEP_SECONDS)
         return refusal
 

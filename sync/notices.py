@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from storage.problems import Problem
 from sync.board import Board, BrokerUnavailableError
-from sync.budget import spend_key
+from sync.budget import quota_day, spend_key
 from sync.faults import fault
 from sync.pulse import read_pulses, refusal_of_writes, silent_parts
 
@@ -27,7 +27,7 @@ def read_notices(board: Board, names: Iterable[str], tick_seconds: float) -> Not
             notices.fleet_problems = [refusal]
         for name in names:
             notices.faults[name] = fault(board, name)
-            notices.requests_today[name] = int(board.get(spend_key(name)) or 0)
+            notices.requests_today[name] = int(board.get(spend_key(name, quota_day())) or 0)
     except BrokerUnavailableError as error:
         cause = f"{error.cause} Nothing syncs unless the fleet can reach it."
         notices.fleet_problems = [Problem("transient", error.code, cause, error.fix)]

@@ -6,7 +6,7 @@ from profiles.errors import UsageError
 from profiles.times import parse_duration
 from storage.connections import Connection
 from storage.runs import Run
-from sync.budget import quota_returns_at, spent_today
+from sync.budget import quota_day, quota_returns_after, spent_on
 from sync.retry import pause_between_runs
 
 _HOUR = 3_600
@@ -56,8 +56,9 @@ def next_run_at(connection: Connection, last: Run | None, lease_seconds: float) 
         edited = connection.revision != last.revision
         pause = 0 if edited else pause_between_runs(last.unsuccessful_runs, lease_seconds)
         due = min(due, last.finished_at + timedelta(seconds=pause))
-    if spent_today(last) >= _SCHEDULED_SHARE * connection.daily_requests:
-        due = max(due, quota_returns_at())
+    today = quota_day()
+    if spent_on(today, last) >= _SCHEDULED_SHARE * connection.daily_requests:
+        due = max(due, quota_returns_after(today))
     return due
 
 

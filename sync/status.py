@@ -11,7 +11,7 @@ from storage.connections import Connection, removed
 from storage.problems import Problem
 from storage.records import DamagedError
 from storage.runs import Run, RunState
-from sync.budget import spent_today
+from sync.budget import quota_day, spent_on
 from sync.installs import not_validated
 from sync.schedule import interval_seconds, next_run_at
 
@@ -89,7 +89,7 @@ def _read_status(archive: Archive, connection: Connection, lease_seconds: float)
         profiles=counts.stored,
         quarantined=counts.quarantined,
         missing=counts.missing,
-        requests_today=spent_today(run),
+        requests_today=spent_on(quota_day(), run),
         daily_requests=connection.daily_requests,
         interval_seconds=interval_seconds(connection, run),
         interval_is_auto=connection.interval_seconds is None,

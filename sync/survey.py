@@ -14,7 +14,7 @@ from storage.connections import Connection
 from storage.problems import Problem
 from storage.runs import Coverage, Run
 from sync.board import Board, BrokerUnavailableError
-from sync.budget import spent_today
+from sync.budget import quota_day, spent_on
 from sync.coverage import loss_begins_at, syncing_since
 from sync.faults import fault
 from sync.schedule import interval_seconds
@@ -141,7 +141,7 @@ def _progress(connection: Connection, run: Run | None) -> Progress:
         syncing_since=syncing_since(connection, run),
         loss_begins_at=loss_begins_at(connection, run),
         interval_seconds=interval_seconds(connection, run),
-        requests_today=spent_today(run),
+        requests_today=spent_on(quota_day(), run),
         daily_requests=connection.daily_requests,
         pages_per_walk=max(run.pages_per_walk, run.walk.pages) if run else 0,
         coverage=coverage,

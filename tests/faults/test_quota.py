@@ -1,14 +1,17 @@
 from datetime import UTC, datetime, timedelta
+from itertools import chain, repeat
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from cloudprofiler.emulator import faults
+from profiles.errors import QuotaError
 from profiles.times import now
 from storage.connections import Connection
 from storage.edits import Install
 from storage.runs import Run, Spend, Walk
-from sync.budget import quota_day, quota_returns_at
+from sync.board import MemoryBoard
+from sync.budget import Budget, quota_day, quota_returns_after
 from sync.schedule import interval_seconds, next_run_at
 from tests.support.processes import eventually
 from tests.support.uploads import uploads
@@ -158,4 +161,44 @@ def test_scheduled_runs_stop_at_four_fifths_of_the_budget():
     run.spend = Spend(quota_day(), 7_999)
     assert next_run_at(shop, run, 120) == run.started_at + timedelta(seconds=1.05)
     run.spend = Spend(quota_day(), 8_000)
-    assert next_run_at(shop, run, 120) >= quota_returns_at()
+    assert next_run_at(shop, run, 120) >= quota_returns_after(quota_day())
+
+
+MIDNIGHT = datetime(2030, 6, 2, tzinfo=PACIFIC)
+
+
+@pytest.fixture(params=range(1, 4))
+def midnight_falls(request, monkeypatch):
+    """After each number of looks at the clock in turn, since it may fall between any two."""
+    moments = chain([MIDNIGHT - timedelta(seconds=1)] * request.param, repeat(MIDNIGHT))
+    monkeypatch.setattr("sync.budget.now", lambda: next(moments))
+
+
+def spent_before_midnight():
+    install = Install(project="p", reader="r", account="a")
+    shop, run = Connection(name="shop", install=install, daily_requests=4), finished(1)
+    run.spend = Spend((MIDNIGHT - timedelta(days=1)).date(), 4)
+    return shop, run
+
+
+@pytest.mark.parametrize("code", ["budget_spent", "daily_quota_spent"])
+def test_midnight_while_a_run_is_parked_does_not_cost_a_day(midnight_falls, code):
+    budget = Budget(MemoryBoard(), *spent_before_midnight())
+
+    assert budget.note_refusal(QuotaError(code, "Spent.")).until == MIDNIGHT
+
+
+def test_midnight_while_a_run_is_scheduled_does_not_cost_a_day(midnight_falls):
+    shop, run = spent_before_midnight()
+    run.started_at = MIDNIGHT - timedelta(days=2)
+
+    assert next_run_at(shop, run, 120) == MIDNIGHT
+
+
+def test_a_request_refused_at_midnight_is_not_credited_to_the_new_day(midnight_falls):
+    board = MemoryBoard()
+
+    with pytest.raises(QuotaError):
+        Budget(board, *spent_before_midnight()).charge()
+
+    assert board.get(f"spend:shop:{MIDNIGHT.date()}") is None
