@@ -34,6 +34,8 @@ def sensitive(id, **fields):
 
 def leaks(shop):
     """Looks inside every object of the connection, superseded rows included."""
+    # A run that has just ended may still be deleting the requests that it has answered.
+    eventually(lambda: not shop.site.objects(f"data/{shop.name}/runs/requests/"))
     found = set()
     for key in shop.site.objects(f"data/{shop.name}/"):
         data = shop.site.read(key)
