@@ -14,6 +14,7 @@ from benchmarks.rig import CORES, Rig, s3_server
 from cloudprofiler.emulator import Upload, faults
 from profiles.times import DAY, now, to_nanos
 from tests.support.samples import OWN_CORPUS
+from worker.app import default_processes
 
 _PROFILES = 10_000
 _BUCKET_DELAY = 0.03
@@ -28,7 +29,7 @@ def cpu(bench: Bench) -> Iterator[Row]:
 
     def fleet() -> Usage:
         with s3_server(bench) as s3, Rig(bench, s3, _uploads(files)) as rig:
-            with rig.workers(CORES) as used:
+            with rig.workers(default_processes(CORES)) as used:
                 _, record = rig.sync(len(files))
             stored = sum(each.size for each in rig.archive.store.objects("data/"))
             traffic.append((record.bytes_downloaded, stored, len(rig.bucket_requests)))
@@ -52,7 +53,7 @@ def over_a_slow_network(bench: Bench) -> Iterator[Row]:
     files = _files(bench)
 
     def fleet(rig: Rig) -> float:
-        with rig.workers(CORES):
+        with rig.workers(default_processes(CORES)):
             return rig.sync(len(files))[0].seconds
 
     def script(rig: Rig) -> float:

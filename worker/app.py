@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 
 _TASKS = ["tasks.admin", "tasks.checks", "tasks.pipeline"]
 _TASK_SECONDS = 45 * 60  # a last resort: every wait inside a task has a shorter deadline
+_MOST_PROCESSES = 8  # as many as one connection can use
+
+
+def default_processes(cores: int) -> int:
+    """Two for each core, so that one can decode while the other waits for Google."""
+    return min(2 * cores, _MOST_PROCESSES)
 
 
 class ProfsyncApp(Celery):
@@ -86,6 +92,7 @@ def _redis() -> dict[str, Any]:
         "task_retry_on_worker_lost": True,  # bounds how often a task may kill its process
         "task_time_limit": _TASK_SECONDS,
         "worker_cancel_long_running_tasks_on_connection_loss": False,
+        "worker_concurrency": default_processes(os.cpu_count() or 1),
         "worker_proc_alive_timeout": 30,
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import shutil
 import sys
@@ -38,6 +39,8 @@ def test_the_procfile_syncs_due_connections_with_nobodys_help(own_fleet):
     honcho = own_fleet.start("honcho", "start")
     try:
         honcho.wait_until(lambda: honcho.log.count("worker ready") == 2)
+        processes = sorted(map(int, re.findall(r'"concurrency": (\d+)', honcho.log)))
+        assert processes == [1, min(2 * os.cpu_count(), 8)]
         shop = own_fleet.connect(folder_uploads(OWN_CORPUS, NOW), page_size=5)
         hourly = own_fleet.connect(uploads(12))
 
