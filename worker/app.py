@@ -72,8 +72,7 @@ def _common(settings: Settings) -> dict[str, Any]:
         "task_acks_late": True,
         "task_track_started": True,  # so that a caller can tell a slow task from an absent worker
         "worker_prefetch_multiplier": 1,
-        # With it on, Celery 5.7 crashes a busy worker when Redis restarts.
-        "worker_enable_remote_control": False,
+        "worker_enable_remote_control": False,  # a subscription: see worker/consumer.py
         "beat_scheduler": "worker.pulse:PulsingScheduler",
         "beat_schedule": {
             "tick": {
@@ -93,7 +92,9 @@ def _redis() -> dict[str, Any]:
         "task_time_limit": _TASK_SECONDS,
         "worker_cancel_long_running_tasks_on_connection_loss": False,
         "worker_concurrency": default_processes(os.cpu_count() or 1),
+        "worker_consumer": "worker.consumer:RedisConsumer",
         "worker_proc_alive_timeout": 30,
+        "broker_channel_error_retry": True,  # or a failover's READONLY would end the worker
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
         "broker_transport_options": {

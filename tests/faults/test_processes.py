@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 from collections import Counter
+from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
@@ -107,6 +108,58 @@ def test_redis_restarted_frozen_and_flushed_under_a_busy_worker(own_fleet):
 
     shop.assert_archived()
     assert worker.popen.poll() is None
+
+
+@contextmanager
+def stop_subscribers_first(redis, worker):
+    """A dying Redis drops its clients in any order. Kombu has not survived this one."""
+    os.kill(worker.pid, signal.SIGSTOP)
+    redis.client.client_kill_filter(_type="pubsub")
+    redis.process.kill()
+    os.kill(worker.pid, signal.SIGCONT)
+    yield
+    redis.start()
+
+
+@contextmanager
+def demote(redis, _):
+    """As in a failover, after which the old primary refuses writes."""
+    redis.client.replicaof("127.0.0.1", redis.port)
+    yield
+    redis.client.replicaof("NO", "ONE")
+
+
+@pytest.mark.parametrize("outage", [stop_subscribers_first, demote])
+def test_a_worker_that_holds_a_message_outlives_an_outage(own_fleet, outage):
+    worker, shop = own_fleet.start_worker(), own_fleet.connect(uploads(10))
+    with shop.project.faults.add(faults.Stall(entries=4), masked=False) as stall:
+        shop.request_sync()
+        eventually(lambda: stall.hits)
+        with outage(own_fleet.redis, worker):
+            worker.wait_until(lambda: "Connection to broker lost" in worker.log)
+
+    with own_fleet.ticking():
+        worker.wait_until(lambda: shop.status()["state"] == "ok")
+
+    shop.assert_archived()
+    assert worker.terminate() == 0
+
+
+def test_a_worker_whose_every_ack_failed_takes_messages_again(own_fleet):
+    worker, redis = own_fleet.start_worker(concurrency=1), own_fleet.redis
+    shop = own_fleet.connect()
+    for outage in (1, 2):  # the second is on a connection made by retrying
+        shop.project.add([upload(f"new{outage}")])
+        with shop.project.faults.add(faults.Latency(), masked=False) as held:
+            shop.request_sync()
+            eventually(lambda: held.hits)
+            redis.process.kill()
+        for said in ("Couldn't ack", "Cannot connect"):
+            eventually(lambda said=said, seen=outage: worker.log.count(said) >= seen, seconds=30)
+        redis.start()
+
+        with own_fleet.ticking():
+            shop.reaches("ok", profiles=outage)
 
 
 def test_duplicate_messages_fetch_no_page_twice(own_fleet):

@@ -1,0 +1,43 @@
+"""The part of a worker that takes messages, mended so that it outlives an outage of Redis."""
+
+from typing import Any
+
+from celery.worker.consumer import Consumer
+from kombu import Connection
+from kombu.transport import redis, virtual
+
+
+class _Slots(redis.QoS):
+    """Kombu keeps a message's slot taken when its ack fails.
+
+    A worker with no slot left asks Redis for nothing, so it never finds that it must reconnect.
+    The message may come again, which is harmless.
+    """
+
+    def ack(self, delivery_tag: str) -> None:
+        try:
+            super().ack(delivery_tag)
+        finally:
+            virtual.QoS.ack(self, delivery_tag)
+
+    def reject(self, delivery_tag: str, requeue: bool = False) -> None:
+        try:
+            super().reject(delivery_tag, requeue)
+        finally:
+            virtual.QoS.ack(self, delivery_tag)
+
+
+class _Channel(redis.Channel):
+    QoS = _Slots
+
+
+class RedisConsumer(Consumer):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        # When Redis dies and a subscription notices first, kombu 5.7 leaves the task channel half
+        # closed and the worker crashes. So a worker subscribes to nothing.
+        options.update(without_gossip=True, without_mingle=True)
+        super().__init__(*arguments, **options)
+
+    def ensure_connected(self, conn: Connection) -> Connection:
+        vars(conn.transport).update(Channel=_Channel)
+        return super().ensure_connected(conn)
