@@ -1,10 +1,15 @@
 """The part of a worker that takes messages, mended so that it outlives an outage of Redis."""
 
+import logging
+import os
 from typing import Any
 
+import billiard
 from celery.worker.consumer import Consumer
 from kombu import Connection
 from kombu.transport import redis, virtual
+
+_log = logging.getLogger(__name__)
 
 
 class _Slots(redis.QoS):
@@ -41,3 +46,14 @@ class RedisConsumer(Consumer):
     def ensure_connected(self, conn: Connection) -> Connection:
         vars(conn.transport).update(Channel=_Channel)
         return super().ensure_connected(conn)
+
+    def start(self) -> None:
+        try:
+            super().start()
+        except Exception as error:
+            # Celery's shutdown reads its children's results. If a reconnection cut one of those in
+            # half, it would wait for ever, and nothing would start another worker.
+            _log.critical("crashed", exc_info=error)
+            for child in billiard.active_children():
+                child.terminate()
+            os._exit(1)

@@ -162,6 +162,19 @@ def test_a_worker_whose_every_ack_failed_takes_messages_again(own_fleet):
             shop.reaches("ok", profiles=outage)
 
 
+def test_a_worker_that_loses_its_place_in_a_childs_pipe_exits_to_be_restarted(own_fleet):
+    worker = own_fleet.start_worker(app="tests.support.rigged_worker")
+    shop = own_fleet.connect([*uploads(5), upload("odd", age=50 * HOUR, data=b"garbling")])
+
+    shop.request_sync()
+
+    assert worker.popen.wait(60) == 1
+    assert "UnpicklingError" in worker.log
+    own_fleet.start_worker()
+    with own_fleet.ticking():
+        shop.reaches("ok", profiles=5, quarantined=1)
+
+
 def test_duplicate_messages_fetch_no_page_twice(own_fleet):
     own_fleet.start_worker("--queues=admin,list")
     shop, redis = own_fleet.connect(uploads(30)), own_fleet.redis.client

@@ -1,8 +1,11 @@
-"""The real app, with a clock that tests can move, and a profile that crashes whoever reads it."""
+"""The real app, with a clock that tests can move, and profiles that crash whoever reads them."""
 
 import os
 import signal
+import struct
 from pathlib import Path
+
+import billiard
 
 import storage.writer
 from tests.support.clock import Clock
@@ -16,6 +19,9 @@ real_decode = storage.writer.decode
 def decode_or_die(data):
     if data == b"deadly":
         os.kill(os.getpid(), signal.SIGKILL)
+    if data == b"garbling":
+        to_parent = billiard.current_process()._target.outq._writer.fileno()
+        os.write(to_parent, struct.pack("!ibi", 1, 1, 1 << 30))  # no pickle, then half a message
     return real_decode(data)
 
 
