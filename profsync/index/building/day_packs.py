@@ -21,6 +21,8 @@ from profsync.profiles.pprof.ragged import Array
 
 # An open day gets a pack for each run, so that an hour's work does not grow with the day.
 _MOST_OPEN_PACKS = 32
+# Nearly every read ends in the open day, so its smallest packs without lines are joined sooner.
+_MOST_TINY_PACKS, _TINY_PACK_BYTES = 3, 2**19
 _LARGE_PACK_BYTES = 2 * 2**20  # is not merged any further
 
 
@@ -108,7 +110,11 @@ class DayPacks:
     def merge(self, is_closed: bool) -> None:
         """Joins the small packs, if the day is closed or has many."""
         files = [file for file in self.files if file.size < _LARGE_PACK_BYTES]
-        if not self.is_complete or len(files) <= (1 if is_closed else _MOST_OPEN_PACKS):
+        if not is_closed and len(files) <= _MOST_OPEN_PACKS:
+            files = [file for file in files if file.size < _TINY_PACK_BYTES]
+            if self._kind == "lines" or len(files) <= _MOST_TINY_PACKS:
+                return
+        if not self.is_complete or len(files) <= 1:
             return
         builder, taken = PackBuilder(), []
         for file in files:

@@ -1,9 +1,11 @@
 """The fleet keeps the index current, cheaply and out of a sync's way."""
 
 import itertools
+import re
 
 import pytest
 
+from profsync import Archive
 from tests.support.memory.fleet import LEASE_SECONDS
 from tests.support.memory.store import DENIED
 from tests.support.uploads import DAY, HOUR, NOW, upload, uploads
@@ -114,17 +116,20 @@ def test_an_hour_at_the_end_of_a_day_reads_no_more_than_one_at_its_start(memory,
     monkeypatch.setattr("profsync.findings.task.update_findings", lambda *_: False)
     shop, midnight = memory.connect(), NOW - NOW % DAY - DAY
     costs = []
-    for hour in range(8):
+    for hour in range(11):
         shop.project.add([upload(f"h{hour}-{n}", start_nanos=midnight + hour * HOUR) for n in "ab"])
         memory.store.requests.clear()
         shop.sync()
         memory.drain()
         costs.append([each for each in memory.store.requests if "/index/" in each])
 
-    assert len(costs[-1]) == len(costs[1]) > 0
-    assert not [
-        each for each in itertools.chain(*costs) if each.startswith("GET") and "/packs/" in each
-    ]
+    assert 0 < max(map(len, costs[-3:])) <= max(map(len, costs[1:4]))
+    gets = [each for each in itertools.chain(*costs) if re.match("GET .*/packs/", each)]
+    assert len(gets) == len(set(gets)) == 12  # Four were joined in every third hour.
+
+    memory.store.requests.clear()
+    assert Archive("never-made").connection(shop.name).top().profiles == 22
+    assert len([each for each in memory.store.requests if re.match("GET .*/packs/", each)]) == 2
 
 
 def test_a_bucket_that_refuses_the_index_stops_no_sync_and_is_not_hammered(memory):
