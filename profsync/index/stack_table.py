@@ -17,6 +17,7 @@ FrameText = tuple[Any, ...]  # the name, the file and the binary, and perhaps th
 
 _FRAME_COLUMNS = ("frame_name", "frame_file", "frame_binary")
 _LINE_COLUMN = "frame_line"
+_BYTES_OF_A_FRAME = 350  # without its texts
 _FRAMES_BETWEEN_JOINS = 1 << 20
 # These two bound the memory of building a file and of reading it.
 _MOST_ENTRIES = 2 << 20
@@ -30,9 +31,15 @@ class ValueColumns(Protocol):
 
 
 class KnownFrames(dict[bytes, Frame]):
-    """Makes each distinct frame once, for a read of many files that have much the same ones."""
+    """Makes each distinct frame once, for a read of many files that have much the same ones.
+
+    A frame that is the same object in each file is also several times as quick to look up.
+    """
+
+    size = 0  # of its memory, in bytes
 
     def __missing__(self, joined: bytes) -> Frame:
+        self.size += _BYTES_OF_A_FRAME + 2 * len(joined)
         name, file, binary, *line = joined.split(SEPARATOR)
         frame = self[joined] = Frame(name.decode(), file.decode(), binary.decode(), *map(int, line))
         return frame

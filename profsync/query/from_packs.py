@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property, lru_cache, partial
 from itertools import chain, repeat
@@ -16,7 +16,6 @@ from profsync.analysis.batch import Batch, Frame, Member, column_of
 from profsync.analysis.view import View
 from profsync.bucket.bucket import Bucket
 from profsync.bucket.catalog.columns import Coded, durations_of, labels_of
-from profsync.bucket.file_cache import FileCache
 from profsync.index.files import Index, IndexFile, PackKind, decoded
 from profsync.index.inputs import INPUT_COLUMNS, Fingerprints, Inputs, places_of, streams_of
 from profsync.index.packs import Pack, fingerprints_in
@@ -30,9 +29,8 @@ from profsync.query.shared_reads import SharedReads
 from storage.base import in_parallel
 
 PACKS_AHEAD = 6
-_MANY_PACKS = 4  # An open day has one for each run.
-_SMALL_PACK_BYTES = 256 * 2**10
-_BYTES_OF_A_FRAME = 150
+_MANY_PACKS = 4  # Only an open day has so many.
+_MOST_BYTES_OF_FRAMES = 6 * 2**20
 
 
 @dataclass
@@ -132,7 +130,7 @@ def read_packs(
 def _read_packs(
     bucket: Bucket, kind: PackKind, days: Iterable[StreamDay], view: View, named: NamedPacks | None
 ) -> Iterator[Batch | StreamDay]:
-    cache, known = bucket.index_cache, KnownFrames()
+    known = known_frames(bucket)
 
     def list_packs(each: StreamDay) -> list[_Listed]:
         files = named(kind, each.connection, each.day, each.stream) if named else []
@@ -146,12 +144,10 @@ def _read_packs(
         return listed, index.get(listed.key) if listed.key else None
 
     def unpack(item: tuple[_Listed, bytes | None]) -> list[Batch | StreamDay]:
-        (each, key, is_last), data = item
+        (each, _, is_last), data = item
         found: list[Batch | StreamDay] = []
-        pack = cache.parsed(f"{key} parsed")
-        packed = pack.fingerprints if pack else decoded(data, fingerprints_in)
-        if each.lacks_some_of(packed) and (
-            pack := pack or decoded(data, partial(_parse, cache, f"{key} parsed", known))
+        if each.lacks_some_of(decoded(data, fingerprints_in)) and (
+            pack := decoded(data, partial(Pack.decode, known=known))
         ):
             if kind == "lines" and view.by != "line":
                 pack = pack.without_lines()
@@ -164,18 +160,13 @@ def _read_packs(
     return chain.from_iterable(in_parallel(unpack, in_parallel(get, items, PACKS_AHEAD), 1))
 
 
-def _parse(cache: FileCache, key: str, known: KnownFrames, data: bytes) -> Pack:
-    """Keeps a small pack parsed. An open day has one for each run, and most reads end in it."""
-    pack = Pack.decode(data, known)
-    if not cache.most_bytes or len(data) > _SMALL_PACK_BYTES:
-        return pack
-    table = pack.table
-    values = [table.values[column] for column in range(len(table.values))]
-    pack = Pack(pack.profiles, replace(table, values=values))
-    arrays = table.stacks.items, table.stacks.bounds, table.entries.items, *values
-    objects = len(table.frames) + 4 * len(pack.profiles)
-    cache.keep(key, pack, sum(each.nbytes for each in arrays) + _BYTES_OF_A_FRAME * objects)
-    return pack
+def known_frames(bucket: Bucket) -> KnownFrames:
+    """Returns the frames of the last reads, unless those have become many."""
+    known: KnownFrames | None = bucket.index_cache.parsed("frames")
+    if known is None or known.size > _MOST_BYTES_OF_FRAMES:
+        known = KnownFrames()
+    bucket.index_cache.keep("frames", known, known.size)
+    return known
 
 
 def _batches(each: StreamDay, pack: Pack, rows: Array, view: View) -> Iterator[Batch]:

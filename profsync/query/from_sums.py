@@ -21,7 +21,7 @@ from profsync.index.sums import FUNCTIONS, OWN, TREE, function_columns, own_colu
 from profsync.profiles.pprof import ValueType
 from profsync.profiles.selector import Selector
 from profsync.query.catalog_rows import CatalogRows, GrantedDay
-from profsync.query.from_packs import as_frames, metric_of
+from profsync.query.from_packs import as_frames, known_frames, metric_of
 from profsync.query.manifests import Manifests, month_key
 from profsync.query.plan import Cohort
 from storage.base import in_parallel
@@ -66,7 +66,7 @@ def read_sums(
     rows: CatalogRows, groups: Iterable[SelectedGroup], view: View, with_tree: bool
 ) -> Iterator[_Summed]:
     """Yields each file's groups with their sums, and skips files that are gone or damaged."""
-    known = KnownFrames()
+    known = known_frames(rows.gate.bucket)
     by_file: dict[str, list[SelectedGroup]] = defaultdict(list)
     for each in groups:
         by_file[each.key].append(each)

@@ -16,7 +16,7 @@ from profsync.index.files import Index, IndexFile, decoded
 from profsync.index.inputs import sums_fingerprint
 from profsync.index.packs import as_one_member
 from profsync.index.stack_table import KnownFrames
-from profsync.query.from_packs import PACKS_AHEAD, as_frames, metric_of
+from profsync.query.from_packs import PACKS_AHEAD, as_frames, known_frames, metric_of
 from profsync.query.from_sums import SelectedGroup
 from storage.base import in_parallel
 
@@ -46,7 +46,7 @@ def read_whole_days(
     bucket: Bucket, days: Iterable[WholeDay], view: View
 ) -> Iterator[tuple[WholeDay, list[Batch]]]:
     """Yields each day as one member. It skips the days of which a pack is gone or damaged."""
-    known = KnownFrames()
+    known = known_frames(bucket)
 
     def get(day: WholeDay) -> tuple[WholeDay, list[bytes | None]]:
         index = Index(bucket, day.groups[0].connection, cached=True)

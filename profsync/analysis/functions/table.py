@@ -3,7 +3,8 @@
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import count
+from functools import cached_property, lru_cache
+from itertools import count, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from profsync.analysis.functions.origins import (
     origin_of_symbol,
 )
 from profsync.analysis.functions.paths import ending_of
-from profsync.analysis.functions.repo_paths import RepoPaths
+from profsync.analysis.functions.repo_paths import OwnFile, RepoPaths
 from profsync.analysis.functions.waits import Wait, wait_of
 from profsync.analysis.view import View
 from profsync.profiles.patterns import Pattern
@@ -30,6 +31,7 @@ from profsync.profiles.pprof.ragged import Array
 from profsync.profiles.symbols import Language, Symbol, symbol_of, without_arguments
 
 _NATIVE = (Language.NATIVE, Language.UNKNOWN, Language.RUST)
+_LONGEST_REMEMBERED = 1_000  # characters of a frame
 
 
 class Columns(NamedTuple):
@@ -49,6 +51,36 @@ class Columns(NamedTuple):
 _TYPES = (np.int32, bool, bool, bool, np.int8, np.int32, bool, bool, np.int8)
 
 
+class _Facts:
+    """What is true of a frame in any view."""
+
+    def __init__(self, name: str, file: str, binary: str) -> None:
+        self.symbol = symbol = symbol_of(Frame(name, file))
+        self.function = identity_of(symbol, binary)
+        self.own_file = OwnFile.of(symbol, binary)
+        self.ending = ending_of(symbol.file)
+        self._binary = binary
+
+    @cached_property
+    def origin(self) -> tuple[Origin, bool, bool]:
+        """With it comes whether the frame is a garbage collector's, and whether it is managed."""
+        symbol = self.symbol
+        origin = origin_of_symbol(symbol, self._binary)
+        # A program may have a function of a collector's name, but then it has a file too.
+        collects = origin.kind is not Kind.OWN and is_collector(symbol)
+        return origin, collects, symbol.language not in _NATIVE or is_of_a_virtual_machine(symbol)
+
+
+_remembered_facts = lru_cache(maxsize=1 << 14)(_Facts)
+
+
+def _facts_of(frame: Frame) -> _Facts:
+    """A server meets the same frames in read after read."""
+    name, file, binary, _ = frame
+    is_short = len(name) + len(file) + len(binary) <= _LONGEST_REMEMBERED
+    return (_remembered_facts if is_short else _Facts)(name, file, binary)
+
+
 class FrameTable:
     def __init__(self, view: View, with_origins: bool, with_versions: bool = False) -> None:
         self.columns = Columns(*(np.empty(0, each) for each in _TYPES))
@@ -59,11 +91,13 @@ class FrameTable:
         self._filters = [
             Pattern(each) if each else None for each in (view.focus, view.ignore, view.hide)
         ]
+        self._is_filtered = any(self._filters)
+        self._is_named = not view.label and view.by != "library"
         self._own = Pattern(view.own) if view.own else None
         self._rows: dict[Frame, int] = defaultdict(count().__next__)
         self._numbers: dict[Function, int] = {}
         self._files: dict[int, str] = {}  # of the functions whose identity has none
-        self._samples: dict[int, Frame] = {}  # a frame of each function that has a file
+        self._samples: dict[int, tuple[Frame, _Facts]] = {}  # of each function that has a file
         self._paths: dict[int, str] | None = None  # until another frame comes
 
     def rows_of(self, frames: Iterable[Frame]) -> Array:
@@ -84,16 +118,19 @@ class FrameTable:
         return list(self._rows)
 
     def functions(self) -> list[Function]:
-        return [
-            Function(each.name, self._files[number]) if number in self._files else each
-            for each, number in self._numbers.items()
-        ]
+        files = self._files
+        pairs = [(name, files.get(n, file)) for n, (name, file) in enumerate(self._numbers)]
+        return list(map(tuple.__new__, repeat(Function), pairs))  # `Function()` runs Python
 
     def paths(self) -> dict[int, str]:
         """Has each own function's path in its repo, where the recorded path tells it."""
         if self._paths is None:
-            paths = RepoPaths(self._samples.values())
-            self._paths = {n: path for n, f in self._samples.items() if (path := paths.of(f))}
+            files = {n: f.own_file for n, (_, f) in self._samples.items() if f.own_file}
+            distinct = set(files.values())
+            paths = dict(
+                zip(distinct, map(RepoPaths(files=distinct).of_file, distinct), strict=True)
+            )
+            self._paths = {n: path for n, file in files.items() if (path := paths[file])}
         return self._paths
 
     def names(self) -> list[str]:
@@ -103,15 +140,14 @@ class FrameTable:
         ]
 
     def _describe(self, frame: Frame) -> tuple[int, ...]:
-        symbol = symbol_of(frame)
-        is_by_library = self._view.by == "library"
-        number = 0 if self._view.label or is_by_library else self._number_of_frame(frame, symbol)
-        matches = [_matches(pattern, frame, symbol) for pattern in self._filters]
+        facts = _facts_of(frame)
+        symbol, matches = facts.symbol, [False, False, False]
+        number = self._number_of_frame(frame, facts) if self._is_named else 0
+        if self._is_filtered:
+            matches = [_matches(pattern, frame, symbol) for pattern in self._filters]
         if not self._with_origins:
             return number, *matches, 0, 0, 0, 0, 0
-        origin, collects = origin_of_symbol(symbol, frame.binary), is_collector(symbol)
-        # A program may have a function of a collector's name, but then it has a file too.
-        collects &= origin.kind is not Kind.OWN
+        origin, collects, is_managed = facts.origin
         kind, library = RUNTIME if collects else origin
         wait = wait_of(symbol) if self.is_wall else Wait.NONE
         if origin == UNATTRIBUTED:
@@ -119,17 +155,16 @@ class FrameTable:
         elif self._own and not collects:
             texts = filter(None, (without_arguments(symbol.name), symbol.file, frame.binary))
             kind = Kind.OWN if any(map(self._own.search, texts)) else min(kind, Kind.DEPENDENCY)
-        if is_by_library:
+        if self._view.by == "library":
             if kind is Kind.DEPENDENCY and is_a_stub(symbol):  # It bears its caller's package.
                 kind, library = RUNTIME
             name, version = library_of(symbol, Origin(kind, library))
             number = self._number(Function(name, version if self._with_versions else ""))
-        is_managed = symbol.language not in _NATIVE or is_of_a_virtual_machine(symbol)
         holder = number if kind is Kind.OWN else self._number(Function(f"({library})"))
         return number, *matches, kind, holder, is_managed, collects, wait
 
-    def _number_of_frame(self, frame: Frame, symbol: Symbol) -> int:
-        view = self._view
+    def _number_of_frame(self, frame: Frame, facts: _Facts) -> int:
+        view, symbol, function = self._view, facts.symbol, facts.function
         if view.by in ("line", "file"):
             name = posixpath.normpath(frame.file) if frame.file else ""
             if view.by == "line":
@@ -141,14 +176,13 @@ class FrameTable:
             return self._number(Function(package or name_of_binary(frame.binary)))
         if view.raw_names:
             return self._number(Function(frame.name or name_of_binary(frame.binary)))
-        function = identity_of(symbol, frame.binary)
         number = self._number(function)
         if symbol.name and symbol.file:
-            self._samples[number] = min(frame, self._samples.get(number, frame))
-        if symbol.name and symbol.file and not function.file:
-            # Of several files, the same one wins in any order of reading.
-            ending = ending_of(symbol.file)
-            self._files[number] = min(ending, self._files.get(number, ending))
+            # Of several frames and files, the same one wins in any order of reading.
+            if number not in self._samples or frame < self._samples[number][0]:
+                self._samples[number] = frame, facts
+            if not function.file:
+                self._files[number] = min(facts.ending, self._files.get(number, facts.ending))
         return number
 
     def _number(self, function: Function) -> int:

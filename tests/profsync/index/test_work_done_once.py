@@ -3,7 +3,6 @@
 import pytest
 
 from profsync import Archive
-from profsync.index.packs import Pack
 from tests.support.indexed import Indexed
 from tests.support.random_reads import SECRET
 from tests.support.stacks import profile_of
@@ -90,7 +89,7 @@ def test_packs_without_lines_answer_and_are_summed_before_any_blob_is_read(memor
     indexed.assert_exact()
 
 
-def test_a_second_read_parses_no_small_pack_again_and_still_applies_a_new_rule(memory, monkeypatch):
+def test_a_second_read_downloads_no_pack_again_and_still_applies_a_new_rule(memory):
     shop = memory.connect(services(1), page_size=100)
     shop.sync()
     memory.drain()
@@ -101,8 +100,9 @@ def test_a_second_read_parses_no_small_pack_again_and_still_applies_a_new_rule(m
         return {cost.function for cost in picked.top(focus="main").costs}
 
     assert SECRET in names()
-    monkeypatch.setattr(Pack, "decode", None)
     shop.set("--redact", SECRET)
+    memory.store.requests.clear()
 
     assert len(found := names()) == 2
     assert SECRET not in found
+    assert downloads(memory, "/packs/") == []
