@@ -88,8 +88,7 @@ class Archive:
             # Loading the libraries takes about as long as these requests, so both go on at once.
             from profsync.bucket.gate import Gate, Grant
 
-            for module in ("selection", "query.index_plan", "analysis.top"):
-                import_module(f"profsync.{module}")
+            import_module("profsync.selection")
             connections, freshness = zip(*found, strict=True)
         return self._all_of(Gate(self._bucket, list(map(Grant, connections))), None, freshness)
 

@@ -102,7 +102,7 @@ def _names_in(file: str) -> dict[int, str]:
 
 def as_pprof(costs: Mapping[Stack, int], metric: str, unit: str) -> bytes:
     # Imported late, so that the program is measured without these libraries.
-    from profsync.profiles.pprof.schema import MESSAGES
+    from profsync.profiles.pprof.schema import messages
 
     strings = {"": 0}
     frames: dict[tuple[str, str, int], int] = {}
@@ -111,13 +111,13 @@ def as_pprof(costs: Mapping[Stack, int], metric: str, unit: str) -> bytes:
         return strings.setdefault(value, len(strings))
 
     samples = [
-        MESSAGES["Samples"](
+        messages()["Samples"](
             location_id=[frames.setdefault(each, len(frames) + 1) for each in stack], value=[cost]
         ).SerializeToString()
         for stack, cost in costs.items()
         if stack
     ]
-    tables = MESSAGES["Tables"](
+    tables = messages()["Tables"](
         function=[
             {"id": n, "name": text(name), "filename": text(file)}
             for (name, file, _), n in frames.items()
@@ -128,7 +128,7 @@ def as_pprof(costs: Mapping[Stack, int], metric: str, unit: str) -> bytes:
         ],
     )
     kind = {"type": text(metric), "unit": text(unit)}
-    rest = MESSAGES["Rest"](
+    rest = messages()["Rest"](
         sample_type=[kind],
         sample=samples,
         time_nanos=time.time_ns(),

@@ -54,7 +54,7 @@ class EditCache:
             self._copies = summary | self._copies  # other connections' will be wanted too
             found |= _matching(summary, listed)
         lacking = [each for each in listed if each.key not in found]
-        fetch_each = in_parallel if len(lacking) >= SUMMARY_LAG else map
+        fetch_each = in_parallel if len(lacking) > 1 else map
         for each, copy in zip(lacking, fetch_each(self._fetch, lacking), strict=True):
             if copy:
                 found[each.key] = copy

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -94,6 +95,8 @@ def open_query(
 
         return filters.narrow(Query.of_paths(files or (), reporter))
 
+    from concurrent.futures import ThreadPoolExecutor
+
     from profsync import Archive
     from profsync.logs import set_up_quiet_logs
     from profsync.memory import reuse_blocks, share_one_heap
@@ -101,9 +104,16 @@ def open_query(
     set_up_quiet_logs()
     share_one_heap()
     reuse_blocks()
+    # Libraries load while requests are under way. What fails there fails again in the read.
+    meanwhile = ThreadPoolExecutor(1)
+    meanwhile.submit(import_module, "numpy")
     archive = Archive(reporter=reporter, cache_bytes=_CACHE_BYTES if rereads else 0)
     whole = archive.connection(*connections) if connections else archive.repo(str(repo))
-    return filters.narrow(whole.query.for_one_answer())
+    query = filters.narrow(whole.query.for_one_answer())
+    if catalog := query.catalog_rows():
+        meanwhile.submit(lambda: catalog.days)
+    meanwhile.shutdown(wait=False)
+    return query
 
 
 def _with_source_of(finding: str, filters: Filters) -> Filters:

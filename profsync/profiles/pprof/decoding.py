@@ -37,7 +37,7 @@ class _Decoder:
         self._samples = SampleReader()
         self._tables: list[Tables] = []
         self._strings: list[bytes] = []
-        self._header = schema.MESSAGES["Rest"]()
+        self._header = schema.messages()["Rest"]()
         self._invalid_bytes = 0
         self._entries: dict[str, int] = {}
 

@@ -58,7 +58,7 @@ def _chunks(profile: Profile) -> Iterator[bytes | memoryview]:
             yield block.data
     strings = profile.strings + header_strings
     for rows in row_blocks(len(strings)):
-        yield schema.MESSAGES["Rest"](string_table=strings[rows]).SerializeToString()
+        yield schema.messages()["Rest"](string_table=strings[rows]).SerializeToString()
 
 
 def _header(profile: Profile) -> tuple[bytes, list[bytes]]:
@@ -89,7 +89,7 @@ def _header(profile: Profile) -> tuple[bytes, list[bytes]]:
         "comment": [index[comment] for comment in profile.comments],
         **{name: index[text] for name, text in texts.items()},
     }
-    header = schema.MESSAGES["Rest"](**{name: value for name, value in fields.items() if value})
+    header = schema.messages()["Rest"](**{name: value for name, value in fields.items() if value})
     return header.SerializeToString(), added
 
 

@@ -106,7 +106,7 @@ class _JointDecoder:
     def __init__(self) -> None:
         self.headers: list[ProfileHeader] = []
         self._bytes = 0
-        self._entries = schema.MESSAGES["Entries"]()
+        self._entries = schema.messages()["Entries"]()
         self._samples: list[bytes] = []
         self._strings: list[bytes] = []
         self._ends: list[tuple[int, ...]] = []

@@ -12,6 +12,7 @@ field of its own: if every seal arrives, every sample was whole.
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -25,15 +26,13 @@ from profsync.profiles.pprof.tables import read_labels
 _SENTINEL = np.uint64(1 << 62 | int.from_bytes(os.urandom(8)) >> 2)
 # No valid label is one byte long, and Python makes no new object for a single byte.
 _SENTINEL_LABEL = b"\xff"
-_SEPARATOR: bytes = b"".join(
-    schema.MESSAGES["Samples"](**{field: [value]}).SerializeToString()
-    for field, value in {
-        "seal": _SENTINEL,
-        "location_id": _SENTINEL,
-        "value": _SENTINEL,
-        "label": _SENTINEL_LABEL,
-    }.items()
-)
+
+
+@cache
+def _separator() -> bytes:
+    marks = dict.fromkeys(("seal", "location_id", "value"), _SENTINEL) | {"label": _SENTINEL_LABEL}
+    sample = schema.messages()["Samples"]
+    return b"".join(sample(**{name: [mark]}).SerializeToString() for name, mark in marks.items())
 
 
 class SampleReader:
@@ -57,7 +56,7 @@ class SampleReader:
 
     def _add_block(self, samples: Sequence[bytes]) -> None:
         rows = len(samples)
-        joined = schema.parse("Samples", _SEPARATOR.join([b"", *samples, b""]))
+        joined = schema.parse("Samples", _separator().join([b"", *samples, b""]))
         if schema.as_array(joined.seal).tobytes() != _SENTINEL.tobytes() * (rows + 1):
             raise malformed()
         for field in schema.FIELDS["Sample"]:

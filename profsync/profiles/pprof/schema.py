@@ -1,9 +1,7 @@
 """The fields of profile.proto, and protobuf classes that each read one part of it."""
 
+from functools import cache
 from typing import Any, NamedTuple
-
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from google.protobuf.message import DecodeError
 
 from profsync.profiles.pprof.limits import malformed
 from profsync.profiles.pprof.ragged import Array
@@ -79,7 +77,11 @@ _DECLARED = {
 }
 
 
-def _descriptor() -> descriptor_pb2.FileDescriptorProto:
+@cache
+def messages() -> dict[str, Any]:
+    """Makes the classes when they are first needed, since a read of the index needs none."""
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
     # Unlike proto3, proto2 tells a zero from an absent field, so a merge lets the last one win.
     file = descriptor_pb2.FileDescriptorProto(name="pprof.proto", syntax="proto2")
     for name, fields in _DECLARED.items():
@@ -92,29 +94,27 @@ def _descriptor() -> descriptor_pb2.FileDescriptorProto:
                 field.type, field.type_name = field.TYPE_MESSAGE, f".{kind}"
             else:
                 field.type = field.Type.Value(f"TYPE_{kind.upper()}")
-    return file
-
-
-MESSAGES: dict[str, Any] = {
-    name.removeprefix("."): message
-    for name, message in message_factory.GetMessages(
-        [_descriptor()], descriptor_pool.DescriptorPool()
-    ).items()
-}
+    made = message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
+    return {name.removeprefix("."): message for name, message in made.items()}
 
 
 def parse(name: str, data: bytes | memoryview) -> Any:
-    try:
-        return MESSAGES[name].FromString(data)
-    except DecodeError:
-        raise malformed() from None
+    if (message := _parsed(name, data)) is None:
+        raise malformed()
+    return message
 
 
 def varints(data: bytes) -> Array | None:
     """The numbers in a run of varints, or None if it is no such thing."""
-    packed = MESSAGES["Bytes"](content=data).SerializeToString()
+    found = _parsed("Varints", messages()["Bytes"](content=data).SerializeToString())
+    return None if found is None else as_array(found.content)
+
+
+def _parsed(name: str, data: bytes | memoryview) -> Any:
+    from google.protobuf.message import DecodeError
+
     try:
-        return as_array(MESSAGES["Varints"].FromString(packed).content)
+        return messages()[name].FromString(data)
     except DecodeError:
         return None
 

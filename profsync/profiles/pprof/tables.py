@@ -71,7 +71,7 @@ def tables_of(entries: Any) -> Tables:
 
 
 def read_labels(labels: list[bytes]) -> Array:
-    data = schema.MESSAGES["Samples"](label=labels).SerializeToString()
+    data = schema.messages()["Samples"](label=labels).SerializeToString()
     return (_read(data) or _read_tidied("Labels", data)).cells[1:5].copy()
 
 

@@ -89,7 +89,7 @@ def test_entry_cut_short_cannot_swallow_its_neighbour(tag):
 
 def test_even_the_true_separator_or_a_part_of_it_is_not_misread():
     for data in [
-        Builder().data + field(2, samples._SEPARATOR),
+        Builder().data + field(2, samples._separator()),
         Builder().data + field(2, b"\x10\x07" + field(3, samples._SENTINEL_LABEL)),
         Builder().sample(int(samples._SENTINEL)).data,
     ]:
