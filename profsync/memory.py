@@ -18,9 +18,9 @@ def share_one_heap() -> None:
 
 
 def reuse_blocks() -> None:
-    """Keeps freed blocks of up to 4 MB until `give_memory_back`, since fresh pages cost CPU."""
-    _call("mallopt", _M_MMAP_THRESHOLD, 4 * 2**20)
-    _call("mallopt", _M_TRIM_THRESHOLD, 32 * 2**20)
+    """Keeps freed blocks of up to 32 MB until `give_memory_back`, since fresh pages cost CPU."""
+    _call("mallopt", _M_MMAP_THRESHOLD, 32 * 2**20)
+    _call("mallopt", _M_TRIM_THRESHOLD, 128 * 2**20)
 
 
 def give_memory_back() -> None:
@@ -28,7 +28,7 @@ def give_memory_back() -> None:
 
     The heap shrinks a moment later, so no answer waits for that, and a next read can reuse it.
     """
-    gc.collect()
+    gc.collect(1)  # The oldest objects are those of the caches.
     if _will_trim.acquire(blocking=False):
         timer = threading.Timer(_SECONDS_UNTIL_A_TRIM, _trim)
         timer.daemon = True
@@ -37,6 +37,7 @@ def give_memory_back() -> None:
 
 def _trim() -> None:
     _will_trim.release()
+    gc.collect()
     _call("malloc_trim", 0)
 
 

@@ -29,6 +29,7 @@ from profsync.query.reporter import CATCHING_UP, Reporter, Work
 
 _MOST_DAYS_OF_AN_EXACT_TREE = 45
 _BLOBS_WORTH_A_NOTE = 200  # a few seconds' reading
+_PROFILES_WORTH_A_RELEASE = 5_000  # of memory, which is slow to get again
 
 _StreamDayKey = tuple[str, date, Stream]
 
@@ -162,7 +163,8 @@ class IndexPlan:
                 with_sample_labels += found.with_sample_labels
                 self._reporter.check(sum(map(len, lacking)), Work.READING)
         deque(progress, 0)
-        pa.default_memory_pool().release_unused()  # the analysis needs most when it ends
+        if total >= _PROFILES_WORTH_A_RELEASE:  # The analysis needs most when it ends.
+            pa.default_memory_pool().release_unused()
         rows = [row for table in lacking for row in to_rows(table)]
         if with_sample_labels:
             self._reporter.note(f"Sample labels are only in the blobs: reading {len(rows):,}.")
