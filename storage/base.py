@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice, repeat, takewhile
 from typing import NamedTuple, Protocol, TypeVar
 
 PARALLEL_WRITES = 16
@@ -105,3 +106,10 @@ def in_parallel(
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
+
+
+def made_ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """Yields the same items. A thread makes each while the consumer works on the one before."""
+    source = iter(items)
+    ones = in_parallel(lambda _: list(islice(source, 1)), repeat(None), 1)
+    return (item for (item,) in takewhile(bool, ones))

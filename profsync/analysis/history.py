@@ -1,17 +1,25 @@
 """The top functions over time, which is how a leak or a slow creep shows."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from profsync.analysis.batch import SAME_LENGTH, counts_from_start, is_snapshot
-from profsync.analysis.stacks import InputWithSums, StackReader, ViewedBatch, ViewedSums
-from profsync.analysis.top import NO_METRIC, Cost, Tally
+from profsync.analysis.stacks import (
+    FunctionSums,
+    InputWithSums,
+    StackReader,
+    ViewedBatch,
+    ViewedSums,
+)
+from profsync.analysis.top import NO_METRIC, Cost, Tally, by_function
 from profsync.analysis.view import View
 from profsync.errors import UsageError
 from profsync.messages import Flag, Message
 from profsync.profiles.pprof import ValueType
+from profsync.profiles.pprof.ragged import Array
 from profsync.profiles.times import DAY, SECOND
 
 MOST_PERIODS = 1_000
@@ -19,6 +27,7 @@ MOST_PERIODS = 1_000
 _MINUTE = 60 * SECOND
 _ROUND_STEPS = [*(minutes * _MINUTE for minutes in (1, 10, 60, 360)), DAY, 7 * DAY, 30 * DAY]
 _PERIODS_IN_A_PLOT = 60
+_PERIODS_AT_ONCE = 6  # Neighbours share many stacks, but each is added up over all of them.
 
 
 @dataclass(frozen=True)
@@ -80,10 +89,10 @@ class Timeline:
                 f"The history has more than {MOST_PERIODS:,} periods.",
                 Message("Make them longer, or narrow the time with ", Flag("since"), "."),
             )
-        for start, members in periods.items():
-            self._tallies[start].add(viewed.summed(np.array(members)))
-        if undated:
-            self._undated.add(viewed.summed(np.array(undated)))
+        tallies = [self._tallies[start] for start in periods] + [self._undated] * bool(undated)
+        parts = [np.array(members) for members in (*periods.values(), undated) if members]
+        for tally, sums in zip(tallies, _summed_apart(viewed, parts), strict=True):
+            tally.add(sums)
 
     def tallies(self) -> dict[int, Tally]:
         """Returns the tallies by the start of their period, oldest first."""
@@ -121,6 +130,14 @@ class Timeline:
             for start, tally in self.tallies().items()
         ]
         return History(metric, self._step, periods, counts_from_start(metric, sum(durations)))
+
+
+def _summed_apart(viewed: ViewedBatch | ViewedSums, parts: list[Array]) -> Iterator[FunctionSums]:
+    if isinstance(viewed, ViewedSums):
+        yield from map(viewed.summed, parts)
+        return
+    for start in range(0, len(parts), _PERIODS_AT_ONCE):
+        yield from by_function(viewed.summed_apart(parts[start : start + _PERIODS_AT_ONCE]))
 
 
 def history(

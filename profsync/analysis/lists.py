@@ -52,17 +52,19 @@ def numbered(keys: Array) -> tuple[Array, Array]:
     return ascending[is_first], places
 
 
-def sorted_in_rows(lists: Ragged) -> tuple[Array, Array]:
-    """Returns the items sorted within each row, with a flag on the first of equal items.
+def once_in_each_row(lists: Ragged, spare: int) -> Array:
+    """Returns the items sorted within each row, with `spare` in the place of a row's repeats.
 
-    A recursive function is on a stack many times, and the flags let a sample count for it once.
+    A recursive function is on a stack many times, and this lets a sample count for it once.
     """
     bits = highest(lists.items).bit_length()
     kind = np.int32 if len(lists) << bits < 2**31 else np.int64  # which sorts half as fast
     pairs: Array = (np.arange(len(lists)) << bits).astype(kind).repeat(lists.lengths)
     pairs |= lists.items
     pairs.sort()
-    return (pairs & (1 << bits) - 1).astype(np.intp), starts_a_run(pairs)
+    items = (pairs & (1 << bits) - 1).astype(np.intp)
+    np.copyto(items[1:], spare, where=pairs[1:] == pairs[:-1])
+    return items
 
 
 def _flagged_before(lists: Ragged, flags: Array) -> Array:

@@ -39,9 +39,11 @@ class FunctionSums(NamedTuple):
     names: Array
     flat: Array
     cum: Array
-    total: int
+    total: int  # These are as in `Stacks`.
     profiles: int
-    duration_nanos: int
+    groups: Mapping[int, int] = {}
+    duration_nanos: int = 0
+    group_durations: Mapping[int, int] = {}
 
 
 class ViewedSums(NamedTuple):
@@ -69,7 +71,7 @@ class ViewedSums(NamedTuple):
             cum[used],
             sum(self.members[number].total for number in numbers),
             sum(self.members[number].profiles for number in numbers),
-            sum(self.members[number].duration_nanos for number in numbers),
+            duration_nanos=sum(self.members[number].duration_nanos for number in numbers),
         )
 
 
@@ -110,11 +112,21 @@ class ViewedBatch(NamedTuple):
 
     def summed(self, members: Array | None = None) -> Stacks:
         """Adds up the wanted stacks of all members, or of those with the given numbers."""
-        chosen, groups, sums = self.members, self.groups, self.sums(members)
+        return self.summed_apart([members])[0]
+
+    def summed_apart(self, parts: Sequence[Array | None]) -> list[Stacks]:
+        """Does so for several sets of members. All get the same `frames`, so a value may be 0."""
+        sums = np.array([self.sums(members) for members in parts])
+        frames, kept = self.frames, np.flatnonzero(self.wanted & sums.any(axis=0))
+        if len(kept) < len(frames):
+            frames, sums = frames[kept], sums[:, kept]
+        return [self._stacks(frames, *each) for each in zip(sums, parts, strict=True)]
+
+    def _stacks(self, frames: Ragged, values: Array, members: Array | None) -> Stacks:
+        chosen, groups = self.members, self.groups
         if members is not None and len(members) < len(chosen):
             groups = None if groups is None else groups[members]
             chosen = [chosen[number] for number in members.tolist()]
-        kept = np.flatnonzero(self.wanted & (sums != 0))
         sizes: Counter[int] = Counter()
         durations: Counter[int] = Counter()
         if groups is not None:
@@ -122,8 +134,8 @@ class ViewedBatch(NamedTuple):
                 sizes[group] += member.profiles
                 durations[group] += member.duration_nanos
         return Stacks(
-            self.frames if len(kept) == len(sums) else self.frames[kept],
-            sums[kept],
+            frames,
+            values,
             sum(member.total for member in chosen),
             sum(member.profiles for member in chosen),
             sizes,

@@ -8,11 +8,11 @@ import numpy as np
 
 from profsync.analysis.batch import counts_from_start
 from profsync.analysis.functions import Function
-from profsync.analysis.lists import sorted_in_rows
+from profsync.analysis.lists import once_in_each_row
 from profsync.analysis.stacks import NO_GROUP, FunctionSums, InputWithSums, StackReader, Stacks
 from profsync.analysis.view import View
 from profsync.profiles.pprof import ValueType
-from profsync.profiles.pprof.ragged import Array
+from profsync.profiles.pprof.ragged import Array, highest
 from profsync.profiles.times import SECOND
 
 NO_METRIC = ValueType("", "")
@@ -55,22 +55,16 @@ class Tally:
         self._group_durations: Counter[int] = Counter()
 
     def add(self, stacks: Stacks | FunctionSums) -> None:
+        if isinstance(stacks, Stacks):
+            (stacks,) = by_function([stacks])
         self.profiles += stacks.profiles
         self.total += stacks.total
         self.duration_nanos += stacks.duration_nanos
-        if isinstance(stacks, FunctionSums):
-            flat, cum = self.sums(int(stacks.names.max(initial=-1)) + 1)
-            np.add.at(flat, stacks.names, stacks.flat)
-            np.add.at(cum, stacks.names, stacks.cum)
-            return
         self._groups.update(stacks.groups)
         self._group_durations.update(stacks.group_durations)
-        flat, cum = self.sums(int(stacks.frames.items.max(initial=-1)) + 1)
-        for rows, block in stacks.frames.blocks():
-            values = stacks.values[rows]
-            np.add.at(flat, block.items[block.bounds[:-1]], values)
-            names, is_first = sorted_in_rows(block)
-            np.add.at(cum, names, values.repeat(block.lengths) * is_first)
+        flat, cum = self.sums(int(stacks.names.max(initial=-1)) + 1)
+        np.add.at(flat, stacks.names, stacks.flat)
+        np.add.at(cum, stacks.names, stacks.cum)
 
     def absorb(self, other: "Tally") -> None:
         self.profiles += other.profiles
@@ -125,6 +119,23 @@ class Tally:
         metric = reader.metric or NO_METRIC
         from_start = counts_from_start(metric, self.duration_nanos)
         return Top(metric, self.profiles, self.total, costs, from_start)
+
+
+def by_function(parts: Sequence[Stacks]) -> list[FunctionSums]:
+    """Adds up each part's flat and cumulative costs. All have the same `frames`, sorted once."""
+    frames = parts[0].frames
+    width = highest(frames.items) + 1 if len(frames) else 0
+    sums = np.zeros((len(parts), 2, width + 1), np.int64)
+    for rows, block in frames.blocks():
+        leaves, lengths = block.items[block.bounds[:-1]], block.lengths
+        names = once_in_each_row(block, spare=width)
+        for part, (flat, cum) in zip(parts, sums, strict=True):
+            np.add.at(flat, leaves, part.values[rows])
+            np.add.at(cum, names, part.values[rows].repeat(lengths))
+    return [
+        FunctionSums(np.arange(width), flat[:width], cum[:width], *part[2:])
+        for part, (flat, cum) in zip(parts, sums, strict=True)
+    ]
 
 
 def top(batches: InputWithSums, view: View, cumulative: bool = False) -> Top:

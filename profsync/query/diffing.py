@@ -27,6 +27,7 @@ def diff(
     threshold: float,
     reporter: Reporter,
     same_traffic: bool = False,
+    is_drawn: bool = False,
 ) -> Comparison:
     before, after = ([q.plan() for q in side.queries] for side in (base, head))
     planned = list(zip((*base.queries, *head.queries), before + after, strict=True))
@@ -53,6 +54,7 @@ def diff(
         same_traffic=same_traffic,
         is_wall=any(cohort.type == "wall" for cohort in cohorts),
         doubt=Doubt.SHARED_PROFILES if overlap else None,
+        is_drawn=is_drawn,
     )
     services = [each for each in cohorts if each.target]  # files are in the names of the sides
     return replace(comparison, subject=subject_of([query for query, _ in planned], services, view))

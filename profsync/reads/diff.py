@@ -93,7 +93,12 @@ class Comparing(Read["Comparison"]):
         from profsync.query.diffing import diff
 
         least = parse_share(self.threshold, "threshold")
-        return diff(*self.sides(query), self.view, least, query.reporter, self.same_traffic)
+        sides, reporter = self.sides(query), query.reporter
+        return diff(*sides, self.view, least, reporter, self.same_traffic, self.is_drawn)
+
+    @property
+    def is_drawn(self) -> bool:
+        return False
 
     def sides(self, query: "Query") -> tuple["DiffSide", "DiffSide"]:
         return _resolved(self.base, "base", query), _resolved(self.head, "head", query)
@@ -126,6 +131,10 @@ class DiffRead(Comparing, Listing["Comparison"]):
     with_tree: bool = option(
         False, "Sends a remote `Archive` the call tree too.", only=("http",), is_listed=False
     )
+
+    @property
+    def is_drawn(self) -> bool:
+        return bool(self.output) or self.with_tree
 
     @classmethod
     def row_fields(cls) -> Json:
@@ -234,6 +243,10 @@ class DiffFlameRead(Comparing, GraphRead["Comparison"]):
     """What the pages draw a differential flame graph from. It may change with any release."""
 
     route = "/v1/diff/flame"
+
+    @property
+    def is_drawn(self) -> bool:
+        return True
 
     def graph(self, query: "Query") -> Graph:
         return drawn(replace(self, view=with_own_code(self.view, query)).run(query))

@@ -146,3 +146,5 @@ def test_a_command_refuses_bytes_that_are_not_utf8_but_in_a_path(memory, tmp_pat
     done = memory.run("import", shop.name, folder, "--target=api", "--json").json
     assert (done["imported"], len(done["passed_over"])) == (1, 1)
     memory.run("merge", folder, "-o", tmp_path / f"{byte}.pb.gz")
+    memory.run("flame", tmp_path / f"{byte}.pb.gz", "-o", page := tmp_path / "flame.html")
+    assert r"\udcff.pb.gz" in page.read_text()

@@ -10,6 +10,7 @@ import numpy as np
 from profsync.analysis.lists import count, first, last, numbered, only, starts_a_run
 from profsync.analysis.tree import Tree, TreeBuilder, tree_of
 from profsync.profiles.pprof.ragged import Array, Ragged, look_up
+from storage.base import in_parallel
 
 _TRACE = 0.02  # a side with less than this part of the other's cost lacks the function
 _NOTABLE = 0.001  # of a side's cost
@@ -71,9 +72,9 @@ class Calls:
     @cached_property
     def beneath(self) -> Beneath:
         values, functions = self.values, max(len(self.is_own), 1)
-        keys, costs = [np.empty(0, np.int64)], [values[:0]]
-        for some, block in self.stacks.blocks():
-            own = self._own_part(block)
+
+        def of_block(rows: tuple[slice, Ragged]) -> tuple[Array, Array]:
+            some, own = rows[0], self._own_part(rows[1])
             # Caller, function and stack in one number, which sorts far quicker than three do.
             height, callers = len(own), own.items.astype(np.int64)
             ends = callers[own.bounds[:-1]] * height + np.arange(height)
@@ -82,9 +83,14 @@ class Calls:
             triples = triples[starts_a_run(triples)]
             pairs = triples // height
             starts = np.flatnonzero(starts_a_run(pairs))
-            keys.append(pairs[starts])
-            costs.append(np.add.reduceat(values[some].take(triples - pairs * height, 0), starts))
-        distinct, sums = _by_key(np.concatenate(keys), np.concatenate(costs))
+            costs = values[some].take(triples - pairs * height, 0)
+            return pairs[starts], np.add.reduceat(costs, starts)
+
+        blocks = [
+            (np.empty(0, np.int64), values[:0]),
+            *in_parallel(of_block, self.stacks.blocks(), 2),
+        ]
+        distinct, sums = _by_key(*map(np.concatenate, zip(*blocks, strict=True)))
         return Beneath(*np.divmod(distinct, functions), sums)
 
     @cached_property

@@ -1,5 +1,6 @@
 """Compares two sides: reads them, judges them, and gives each function its verdict and its row."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -42,10 +43,29 @@ def compare(
     leniently: bool = False,
     is_wall: bool = False,
     doubt: Doubt | None = None,
+    is_drawn: bool = False,
 ) -> Comparison:
-    """`doubt` is what the caller already knows to stand against a verdict."""
+    """`doubt` is what the caller already knows to stand against a verdict.
+
+    If it `is_drawn`, its call tree is built while the sides are judged.
+    """
     rules = Criteria(threshold, same_traffic)
     evidence = gather(base, head, view, rules, is_wall)
+    with ThreadPoolExecutor(1) as meanwhile:
+        tree = meanwhile.submit(evidence.calls.tree).result if is_drawn else evidence.calls.tree
+        return _judged(evidence, view, rules, side_names, LazyTree(tree), leniently, doubt)
+
+
+def _judged(
+    evidence: Evidence,
+    view: View,
+    rules: Criteria,
+    side_names: tuple[str, str],
+    tree: LazyTree,
+    leniently: bool,
+    doubt: Doubt | None,
+) -> Comparison:
+    threshold, same_traffic = rules.threshold, rules.same_traffic
     rules = rules._replace(from_start=Caveat.FROM_START in evidence.caveats)
     sides = evidence.base, evidence.head
     judgement = doubt or judge(*sides, rules, evidence.witnesses)
@@ -62,7 +82,7 @@ def compare(
         threshold,
         traffic=None,
         changes=[],
-        tree=LazyTree(evidence.calls.tree),
+        tree=tree,
         names=evidence.names,
         functions=evidence.functions,
         same_traffic=same_traffic,

@@ -27,6 +27,7 @@ from profsync.analysis.top import NO_METRIC
 from profsync.analysis.view import View
 from profsync.profiles.pprof import ValueType
 from profsync.profiles.pprof.ragged import Array, Ragged, look_up
+from storage.base import made_ahead
 
 # With many profiles only the largest functions get a column. No other is near the threshold.
 _MOST_CELLS, _FEWEST_COLUMNS = 1 << 22, 400
@@ -135,13 +136,13 @@ def _read(
     """Counts from a process's start become differences, if both sides have enough of those."""
     gatherer = Gatherer()
     held: tuple[list[ViewedBatch], ...] = ([], [])
-    for side, batches in enumerate((base, head)):
-        for viewed in map(reader.read, batches):
-            duration = sum(each.duration_nanos for each in viewed.members)
-            if not same_traffic and counts_from_start(reader.metric or NO_METRIC, duration):
-                held[side].append(viewed)
-            else:
-                gatherer.add(viewed, side)
+    both = ((side, reader.read(each)) for side, its in enumerate((base, head)) for each in its)
+    for side, viewed in made_ahead(both):
+        duration = sum(each.duration_nanos for each in viewed.members)
+        if not same_traffic and counts_from_start(reader.metric or NO_METRIC, duration):
+            held[side].append(viewed)
+        else:
+            gatherer.add(viewed, side)
     if not any(held):
         return gatherer, []
     added = {side: _enough_differences(batches) for side, batches in enumerate(held) if batches}

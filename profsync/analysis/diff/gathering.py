@@ -132,15 +132,15 @@ class PartCosts:
 
     def table(self, columns: Array, width: int, profiles: Array) -> Array:
         """Returns a row for each profile. `columns` is by part, and may point past `width`."""
-        table = np.zeros((len(profiles), width))
+        table = np.zeros((len(profiles) + 1, width))  # The last row takes the other profiles.
         row_of = np.full(len(self.members), -1)
         row_of[profiles] = np.arange(len(profiles))
         columns, start = columns.clip(max=width), 0
         for found, costs, unit in self._blocks:
             rows, start = row_of[start : start + len(found)], start + len(found)
             block = _table(found.with_items(columns.take(found.items)), costs * unit, width + 1)
-            table[rows[rows >= 0]] = block[rows >= 0, :width]
-        return table
+            table[rows] = block[:, :width]
+        return table[:-1]
 
 
 def instance_of(labels: Mapping[str, str]) -> str:

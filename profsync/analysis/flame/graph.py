@@ -17,6 +17,7 @@ from profsync.analysis.stacks import InputWithSums, StackReader, ViewedBatch
 from profsync.analysis.top import Top
 from profsync.analysis.tree import TreeBuilder
 from profsync.analysis.view import Caption, View
+from storage.base import made_ahead
 
 _FUNCTIONS_IN_THE_HISTORY = 8
 
@@ -68,13 +69,17 @@ class Flame:
 def flame(batches: InputWithSums, view: View, step_nanos: int, subject: Caption) -> Flame:
     reader, builder = StackReader(view), TreeBuilder()
     timeline = Timeline(step_nanos)
-    for batch in batches:
-        viewed = reader.read_any(batch)
-        if isinstance(viewed, ViewedBatch):
-            builder.add(viewed.summed())
-        elif isinstance(batch, SummedBatch) and batch.tree:
-            builder.add(reader.read(batch.tree).summed())
-        timeline.add(viewed)
+
+    def tallied() -> Iterator[ViewedBatch]:
+        for batch in batches:
+            timeline.add(viewed := reader.read_any(batch))
+            if isinstance(viewed, ViewedBatch):
+                yield viewed
+            elif isinstance(batch, SummedBatch) and batch.tree:
+                yield reader.read(batch.tree)
+
+    for viewed in made_ahead(tallied()):
+        builder.add(viewed.summed())
     history = timeline.history(reader, _FUNCTIONS_IN_THE_HISTORY)
     ranks = reader.ranks()
     builder.renumber(ranks)

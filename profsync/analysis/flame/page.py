@@ -9,20 +9,28 @@ from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from string import Template
 
+import msgspec
+
 _IMPORT = re.compile(r'^import \{[^}]*\} from "([\w./]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
+_OF_NODES = ("parent", "name", "own")
 
 
 def render(flame: Mapping[str, object]) -> str:
     script = "".join(_modules("viewer/file.js", set()))
-    data = {"css": _asset("viewer/viewer.css"), "flame": flame}
+    # msgspec is far quicker with the nodes, but refuses the name of a file that is not UTF-8.
+    fields = {
+        name: value if name in _OF_NODES else msgspec.Raw(json.dumps(value, separators=(",", ":")))
+        for name, value in flame.items()
+    }
+    data = {"css": _asset("viewer/viewer.css"), "flame": fields}
     return Template(_asset("viewer/page.html")).substitute(
         script=script,
         palette=_asset("shared/palette.css"),
         # The page's policy lets this one script run, and nothing be fetched.
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         # Without a "<", no name can end the element that holds the data.
-        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+        data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
     )
 
 

@@ -1,0 +1,28 @@
+import threading
+
+import pytest
+
+from storage.base import made_ahead
+
+
+def test_items_are_made_in_order_while_the_one_before_is_in_use():
+    second_is_made = threading.Event()
+
+    def items():
+        yield None
+        second_is_made.set()
+        yield from (0, [])
+
+    made = made_ahead(items())
+
+    assert next(made) is None
+    assert second_is_made.wait(30)
+    assert list(made) == [0, []]
+
+
+def test_a_failure_reaches_the_consumer_after_the_items_before_it():
+    made = made_ahead(1 // number for number in (1, 0, 1))
+
+    assert next(made) == 1
+    with pytest.raises(ZeroDivisionError):
+        next(made)
