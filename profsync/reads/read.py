@@ -10,6 +10,8 @@ from profsync.options import option
 from profsync.terminal import Exit, note
 
 if TYPE_CHECKING:
+    from msgspec import Raw
+
     from profsync.query.query import Query
 
 Result = TypeVar("Result")
@@ -72,7 +74,7 @@ class Filters:
 class Page:
     """An answer over HTTP that is a list."""
 
-    rows: Sequence[Any]
+    rows: "Sequence[Any] | Raw"
     beside: Mapping[str, Any] = field(default_factory=dict)  # Fields that stand beside the rows.
     cursor: str | None = None  # It leads to the rows that follow.
     notes: Sequence[str] = ()

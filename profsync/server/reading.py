@@ -31,7 +31,7 @@ from profsync.query.query import Query
 from profsync.query.reporter import CollectingReporter, Item, Work
 from profsync.query.shared_reads import SharedReads
 from profsync.reads.graphs import Graph, GraphRead
-from profsync.reads.read import Answer, AnyRead, Fields, Filters, Json
+from profsync.reads.read import Answer, AnyRead, Fields, Filters, Json, Page
 from profsync.reads.wire import encode
 from profsync.server.limits import Limits
 from profsync.settings import Settings
@@ -133,7 +133,10 @@ def _run(request: AnyRead, query: Query, form: Form) -> object:
         return Fields({"result": encode(request.to_wire(request.run(query)))})
     if form is Form.AGENT:
         return request.for_agents(query)
-    return request.answer(query) if form is Form.ROUTE else None
+    answer = request.answer(query) if form is Form.ROUTE else None
+    if isinstance(answer, Page):  # As JSON, rows are far quicker to keep and to send on.
+        return replace(answer, rows=encode(answer.rows))
+    return answer
 
 
 @cache
