@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Self
 
 from profsync.analysis.batch import Frame
@@ -18,6 +18,8 @@ from profsync.profiles.symbols import Language, symbol_of
 
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _MOST_NAMESAKES = 30  # files of one name that are opened to see which has the function
+_MOST_MODULES = 200
+_MODULE = re.compile(rb'(?m)(?:^module\s+"?|"name"\s*:\s*")([^\s"]+)')
 
 
 class Place(NamedTuple):
@@ -46,6 +48,7 @@ class Files:
         self._paths: dict[str, str] = {}
         self._places: dict[Frame, Place | None] = {}
         self._roots: dict[str, str] = {}  # where a recorded folder lies in the repo
+        self._modules = cache(self._find_modules)
 
     @classmethod
     def at(cls, repo: Repo, commit: str, target: str = "") -> Self:
@@ -122,6 +125,11 @@ class Files:
         namesakes = self._by_name.get(_name_of_file(recorded))
         if not namesakes:
             return recorded, []
+        if path := self._by_module(recorded):
+            if path in self.paths:
+                return recorded, [(path, path.count("/") + 2)]
+            if path.endswith(".go") and not any(e.endswith(recorded) for e in namesakes):
+                return recorded, []
         least, kind = 1, origin_of(frame).kind
         if kind < Kind.UNSURE:
             # A library's file is in the repo only if it is vendored, or is the repo's own package.
@@ -135,6 +143,27 @@ class Files:
         }
         fitting = [(path, count) for path, count in shared.items() if count >= least]
         return recorded, sorted(fitting, key=lambda each: -each[1])
+
+    def _by_module(self, recorded: str) -> str | None:
+        """Places a path that has the name of one of the repo's modules, though as a library's."""
+        if recorded.endswith(".go"):
+            manifest = "go.mod"
+        elif "/node_modules/" in recorded:
+            manifest, recorded = "package.json", recorded.rpartition("/node_modules/")[2]
+        else:
+            return None
+        for name, folder in self._modules(manifest):
+            if recorded.startswith(f"{name}/"):
+                return posixpath.join(folder, recorded.removeprefix(f"{name}/"))
+        return None
+
+    def _find_modules(self, manifest: str) -> list[tuple[str, str]]:
+        """Lists each module's name and folder, the longest name first."""
+        paths = self._by_name.get(manifest, [])[:_MOST_MODULES]
+        self.load(paths)
+        found = ((_MODULE.search(self.read(each)), posixpath.dirname(each)) for each in paths)
+        names = [(name[1].decode(errors="replace"), folder) for name, folder in found if name]
+        return sorted(names, key=lambda each: -len(each[0]))
 
     def _choose(self, frame: Frame) -> str | None:
         recorded, fitting = self._fitting(frame)
