@@ -118,7 +118,7 @@ _ELSEWHERE = "Look for a change of flags, configuration, data, traffic or toolch
 def _conclusion(ranking: Ranking, commits: int) -> str:
     among = counted(commits, "commit")
     sentences = []
-    if ranking.suspects:
+    if ranking.suspects and ranking.is_explained:
         sure = [each.commit[:7] for each in ranking.suspects if each.confidence == "high"]
         if (first := ranking.suspects[0]).confidence == "high":
             sentences.append(f"Of {among}, the evidence points to {' and '.join(sure)}.")
@@ -132,12 +132,14 @@ def _conclusion(ranking: Ranking, commits: int) -> str:
         )
         sentences.append(
             f"No commit fits the growth of {names}."
-            if ranking.suspects
+            if ranking.is_explained
             else f"No commit fits the growth of {names}, among {among}."
         )
         if not ranking.is_in_repo:
             sentences.append("None of the code that grew is in this repo.")
-        if ranking.nearby:
+        if ranking.suspects and not ranking.is_explained:
+            sentences.append(f"The best guess is {ranking.suspects[0].commit[:7]}.")
+        elif ranking.nearby:
             touched = ", ".join(each.hash[:7] for each in ranking.nearby[-_MOST_NAMED:])
             sentences.append(f"Code near it was changed by {touched}, but not where the cost grew.")
         sentences.append(_ELSEWHERE)

@@ -170,7 +170,8 @@ class Patch:
 
     def tokens_before(self, old: Statement) -> Tokens:
         """Spells an earlier statement with the names that the commit gave."""
-        local = self._local_renames.get(old.scope, {})
+        scopes = reversed([*old.scope.outward()])
+        local = {k: v for each in scopes for k, v in self._local_renames.get(each, {}).items()}
         return tuple(local.get(each) or self.renames.get(each, each) for each in old.tokens)
 
     def key_before(self, old: Statement) -> tuple[str, ...]:
@@ -304,6 +305,7 @@ class Patch:
                 old_calls[self.renames.get(name, name)].append(loops)
         new_calls = Counter(name for new in news for name, _ in new.calls)
 
+        has_news = bool(gained.keys() - _GLUE - fresh)
         is_extra = not lost and not any(
             new.role in (Role.BRANCH, Role.HEADER) and new not in self.earlier for new in news
         )
@@ -325,7 +327,8 @@ class Patch:
             )
             for name, loops in new.calls:
                 is_more = sum(each == name for each, _ in new.calls) > own_calls[name]
-                if is_more and new_calls[name] > len(old_calls[name]):
+                # A function that gains no word only calls by another name what it called before.
+                if is_more and new_calls[name] > len(old_calls[name]) and has_news:
                     edit.added_calls[name] = False
                 elif old_calls[name] and loops > max(old_calls[name]):
                     edit.added_calls[name] = True

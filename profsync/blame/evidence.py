@@ -1,9 +1,11 @@
 """How well each edit of a commit explains the growth at a site, and how to say so."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from profsync.blame.edits import EMPTIES, MEMO, Edit, Patch, pair
+from profsync.blame.edits import EMPTIES, MEMO, Edit, Patch, is_memo, pair
 from profsync.blame.entrants import Entrant, names_used
 from profsync.blame.growth import Growth, Site
 from profsync.blame.places import Files
@@ -17,6 +19,7 @@ from profsync.blame.reach import (
     stores_of,
     users_of,
 )
+from profsync.blame.running import Running
 from profsync.blame.sizes import edited_keys, is_new_value, is_pattern, size_of
 from profsync.blame.syntax import (
     Role,
@@ -34,6 +37,9 @@ NEARBY = 0.15
 
 _DEPENDS = "at {at}, on which {site} depends; that"
 _FOCUSED = 6  # edits; a commit with more is likelier to touch some name by chance
+_MOSTLY_NEW = 0.85  # of a site's cost
+_READ_THERE = 0.7  # the least weight of a name that the site reads itself
+_IDLE = 0.6  # what is left to an edit in a function that was not seen to run
 _OPERATORS = {"or": "or", "||": "or", "and": "and", "&&": "and"}
 
 
@@ -112,6 +118,14 @@ class Trace:
             == (module := statement.imports[name])
         }
 
+    @cached_property
+    def changes(self) -> list[tuple[Edit, Statement | None, float]]:
+        """Lists each edit with its place at the head, if it has one, and its size."""
+        return [
+            *((edit, heir, self.size_of(edit, heir)) for heir, edit in self.edits.items()),
+            *((e, scopes[0].statements[0] if scopes else None, 1) for e, scopes in self.removed),
+        ]
+
     def named(self, name: str) -> str:
         """Returns the name that a definition has at the head."""
         return self._renames.get(name, name)
@@ -122,6 +136,10 @@ class Trace:
             is_moved and self.named(scope.name) == name
             for scope, is_moved in self._patch.new_functions.items()
         )
+
+    def had(self, token: str) -> bool:
+        """Says whether the code that the commit changed held the token already."""
+        return any(token in each.tokens for each in self._patch.before)
 
     def size_of(self, edit: Edit, heir: Statement) -> float:
         keys = edited_keys(edit)
@@ -197,39 +215,65 @@ class Surroundings(NamedTuple):
     inputs: list[Statement]
     users: list[Statement]  # only for memory that stays in use
     stores: list[Statement]  # that keep its result, so that it need not run again
-    reached: Reached
+    reached: Reached  # from all the statements that its site may be
+    is_retained: bool
 
     @classmethod
     def of(
-        cls, statement: Statement, callee: str, reach: Reach | None, is_retained: bool
-    ) -> "Surroundings":
-        return cls(
-            statement,
-            guards_of(statement),
-            inputs_of(statement),
-            users_of(statement) if is_retained else [],
-            stores_of(statement),
-            reach.of(statement, is_retained, callee) if reach else Reached({}, {}, set(), {}),
-        )
+        cls, site: Site, statements: Sequence[Statement], reach: Reach | None, is_retained: bool
+    ) -> list["Surroundings"]:
+        reached = Reached({}, {}, set(), {})
+        if reach:
+            weights = {each: _weight_of(each, site, len(statements)) for each in statements}
+            reached = reach.of(weights, is_retained, site.callee)
+        return [
+            cls(
+                each,
+                guards_of(each),
+                inputs_of(each),
+                users_of(each) if is_retained else [],
+                stores_of(each),
+                reached,
+                is_retained,
+            )
+            for each in statements
+        ]
+
+
+def _weight_of(statement: Statement, site: Site, among: int) -> float:
+    """Without lines, the cost may lie on another statement, and hardly on a check."""
+    if site.statement or site.callee:
+        return 1
+    is_rare = any(map(only_fails, (statement, *statement.ancestors())))
+    return 0.8 * max(min(_FOCUSED / among, 1) ** 0.15, 0.7) * (CHECK if is_rare else 1)
 
 
 def clues(
     trace: Trace,
     site: Site,
-    around: Surroundings,
+    candidates: Sequence[Surroundings],
     newness: float,
     reach: Reach,
+    running: Running,
     on_stacks: set[str],
 ) -> Iterator[Clue]:
     """`newness` is the part of the site's cost that is growth."""
-    yield from _at_the_site(trace, site, around.statement, newness, on_stacks)
-    yield from _in_its_function(trace, around)
-    yield from _on_its_cache(trace, around)
-    for clue in _elsewhere(trace, site, around, reach, on_stacks):
-        if MEMO.search(clue.subject) and not clue.is_new_work:
-            clue = clue._replace(is_data=True)
-        # Without lines, the cost may lie on another statement than the one that reads this.
-        yield clue if site.statement or site.callee else clue._replace(strength=0.8 * clue.strength)
+    for around in candidates:
+        yield from _at_the_site(trace, site, around.statement, newness, on_stacks)
+        yield from _on_its_cache(trace, around)
+        yield from _reimports(trace, site, around.statement, on_stacks)
+    inside = [(each, clue) for each in candidates for clue in _in_its_function(trace, each)]
+    # An edit that bears on all the statements fits wherever the cost lies.
+    counts = Counter((clue.words, clue.subject or clue.at) for _, clue in inside)
+    for around, clue in inside:
+        covered = min(counts[clue.words, clue.subject or clue.at] / len(candidates), 1) ** 0.3
+        weight = max(_weight_of(around.statement, site, len(candidates)), covered)
+        yield clue._replace(strength=weight * clue.strength)
+    for around in candidates[:1]:
+        yield from _emptying(trace, around.reached)
+        for clue in _elsewhere(trace, site, around, reach, running, on_stacks):
+            is_of_cache = MEMO.search(clue.subject) and not clue.is_new_work
+            yield clue._replace(is_data=True) if is_of_cache else clue
 
 
 def use_of(trace: Trace, entrant: Entrant, reach: Reach) -> Clue | None:
@@ -249,10 +293,14 @@ def _at_the_site(
         return
     added = {trace.named(name): is_moved for name, is_moved in edit.added_calls.items()}
     sure = 1 if site.statement or site.callee else _chance_of(statement, bool(added), site)
+    if not site.is_indirect and newness > _MOSTLY_NEW:  # More calls seldom do that to a function.
+        sure = max(sure, 0.6)
     if site.callee in added and not edit.lost and (edit.before or edit.is_extra):
         newness = 1  # The call replaced nothing, whatever else its statement costs.
     strength = sure * (0.6 + 0.4 * newness)
-    if not edit.before and newness < 0.85:  # A new statement with old cost mostly hands work on.
+    hands_on = site.is_indirect or site.callee in on_stacks
+    # A new statement with old cost has mostly taken the place of another.
+    if not edit.before and newness < (_MOSTLY_NEW if hands_on else 0.6):
         strength *= 0.7
     in_loop = " in the loop" if statement.loops else ""
     if site.callee in added:
@@ -283,7 +331,10 @@ def _at_the_site(
     elif memo := next((each for each in edit.lost if each[0] != '"' and MEMO.search(each)), ""):
         yield Clue(0.85, statement, "took `{subject}` out of the line at {at}, which", False, memo)
     elif site.callee or (
-        site.is_indirect and statement.calls and edit.before and not (added and newness > 0.85)
+        site.is_indirect
+        and statement.calls
+        and edit.before
+        and not (added and newness > _MOSTLY_NEW)
     ):
         # An argument that is added mostly hands something on. One that is replaced is other data.
         is_replaced = edit.before and edit.before.arguments == statement.arguments
@@ -328,14 +379,20 @@ def _chance_of(statement: Statement, adds_call: bool, site: Site) -> float:
 def _on_its_cache(trace: Trace, around: Surroundings) -> Iterator[Clue]:
     """Code behind a cache runs more often if less is stored, under another key, or dropped."""
     for store in around.stores:
-        deciding = [each for each in store.ancestors() if each.role is Role.BRANCH]
+        deciding = [each for each in guards_of(store) if each.role is Role.BRANCH]
         keys = [each for each in around.inputs if each.binds & store.names]
         for each in (store, *deciding, *keys):
-            if (edit := trace.edits.get(each)) and edit.before and each not in around.guards:
+            edit = trace.edits.get(each)
+            # A new condition counts, unless the store came with it.
+            is_narrowed = each in deciding and store not in trace.edits
+            if edit and (edit.before or is_narrowed) and each not in around.guards:
                 words = "changed how `{subject}` is filled at {at}, behind which {site}"
                 size = trace.size_of(edit, each)
                 yield Clue(0.85 * size, each, words, False, min(store.sets), is_data=True)
-    caches = around.reached.caches
+
+
+def _emptying(trace: Trace, reached: Reached) -> Iterator[Clue]:
+    caches = reached.caches
     for each, edit in trace.edits.items() if caches else ():
         for call in filter(EMPTIES.search, edit.added_calls):
             if cache := next(filter(None, map(caches.get, (call, *sorted(each.sets)))), None):
@@ -418,30 +475,36 @@ def _in_its_function(trace: Trace, around: Surroundings) -> Iterator[Clue]:
             )
 
 
-def _elsewhere(
-    trace: Trace, site: Site, around: Surroundings, reach: Reach, on_stacks: set[str]
+def _reimports(
+    trace: Trace, site: Site, statement: Statement, on_stacks: set[str]
 ) -> Iterator[Clue]:
-    statement = around.statement
-    readings = around.reached.names
     for name in statement.names if not site.is_indirect else ():
         if at := trace.reimported.get((statement.path, name)):
             # Code that only moves to another module of the repo is imported anew as well.
             strength = 0.25 if site.callee in on_stacks else 0.75
             yield Clue(strength, at, f"changed the import of `{{subject}}` {_DEPENDS}", False, name)
-    changed = [(edit, heir, trace.size_of(edit, heir)) for heir, edit in trace.edits.items()]
-    changed += [
-        (edit, scopes[0].statements[0] if scopes else statement, 1.0)
-        for edit, scopes in trace.removed
-    ]
-    for edit, at, size in changed:
-        each = edit.statement
+
+
+def _elsewhere(
+    trace: Trace,
+    site: Site,
+    around: Surroundings,
+    reach: Reach,
+    running: Running,
+    on_stacks: set[str],
+) -> Iterator[Clue]:
+    statement, readings = around.statement, around.reached.names
+    for edit, heir, size in trace.changes:
+        each, at = edit.statement, heir or statement
         if (at.scope is statement.scope and at is not statement) or each.role is Role.IMPORT:
             continue
         known = at if edit.after else each
         size *= 1.2 if is_new_value(edit) else trace.focus
+        # A function that is on no stack seldom sets anything, but it may well empty a store.
+        live = 1 if around.is_retained or running.may_have(known) or is_memo(known) else _IDLE
         fed = around.reached.feeders.get(at) if edit.after else None
         if fed and (edit.lost or at.role is not Role.HEADER):
-            strength = fed.weight * size * (0.7 if edit.before else 0.35)
+            strength = fed.weight * size * live * (0.7 if edit.before else 0.35)
             strength *= _part_read(edit, trace, around)
             yield Clue(
                 strength, at, f"changed `{{subject}}`{_values(edit)} {_DEPENDS}", False, fed.name
@@ -460,7 +523,9 @@ def _elsewhere(
                 is_call = name in known.sets and is_parsed(each.path) and _is_bare_call(known)
                 fit = 0.5 if is_call and edit.after else 0.7
                 fit = 0.4 if not edit.before or known.role is Role.CLASS else fit
-                strength = reading.weight * size * fit
+                if not edit.after and not around.is_retained and not MEMO.search(name):
+                    fit = 0.5
+                strength = reading.weight * size * live * fit
                 if not edit.after:
                     yield Clue(
                         strength,
@@ -484,7 +549,7 @@ def _elsewhere(
             each.role is Role.HEADER
             and "@" in edit.gained
             and edit.before
-            and reading.weight == 1
+            and reading.weight >= _READ_THERE
             and not site.callee
         ):
             yield Clue(
@@ -518,7 +583,7 @@ def _is_bare_call(statement: Statement) -> bool:
 
 def _is_own_cost(site: Site, reading: Reading) -> bool:
     """A profiler may count a short or inlined function as the statement that calls it."""
-    return not site.callee and not site.is_indirect and reading.weight == 1
+    return not site.callee and not site.is_indirect and reading.weight >= _READ_THERE
 
 
 def _fit_of_condition(edit: Edit, guard: Statement, statement: Statement, size: float) -> float:

@@ -154,6 +154,11 @@ class Growth:
             self._evenness[of] = found
         return self._evenness[of]
 
+    def part_in(self, weight: Callable[[Path], float]) -> float:
+        """Returns the part of the growth, from 0 to 1, that is left if each path is weighted."""
+        before, now = (sum(c * weight(path) for path, c in e.items()) for e in self._sides)
+        return min(max((now - before) / self.size, 0), 1)
+
     def libraries_beneath(self) -> set[str]:
         """Names the libraries that take much of the cost, as `diff` does, such as `(regexp)`."""
         stacks = self._head_stacks
@@ -308,27 +313,23 @@ class Growth:
         replaces another, and from statements that are gone to those that are new.
         """
         changes = {s: self.costs.get(s, 0) - before.get(s, 0) for s in {*self.costs, *before}}
-        grown = {site: change for site, change in changes.items() if change > 0}
         had_cost = {site.statement for site in before}
-        has_cost = {site.statement for site in self.costs}
-        factors: dict[Site, float] = dict.fromkeys(grown, 1.0)
+        lasting = had_cost & {site.statement for site in self.costs}
+        # The likeliest moves come first, and what one has used up is not there for the next.
         for group in (
-            lambda site: (site.scope, site.callee),
+            lambda site: (site.scope, site.callee, site.is_indirect),
             lambda site: site.statement or site,
-            lambda site: site if site.statement in had_cost & has_cost else site.scope,
+            lambda site: (site.scope, site.callee),
+            lambda site: site if site.statement in lasting else site.scope,
         ):
-            net: dict[Hashable, float] = defaultdict(float)
-            gains: dict[Hashable, float] = defaultdict(float)
+            sums: dict[tuple[Hashable, bool], float] = defaultdict(float)
             for site, change in changes.items():
-                net[group(site)] += change
-                gains[group(site)] += max(change, 0)
-            for site in grown:
-                factors[site] = min(factors[site], max(net[group(site)], 0) / gains[group(site)])
-        return {
-            site: min(change * factors[site], self.size)
-            for site, change in grown.items()
-            if factors[site]
-        }
+                sums[group(site), change > 0] += abs(change)
+            for site, change in changes.items():
+                if change:
+                    alike, opposite = (sums[group(site), e] for e in (change > 0, change < 0))
+                    changes[site] *= max(1 - opposite / alike, 0)
+        return {site: min(change, self.size) for site, change in changes.items() if change > 0}
 
 
 def _stacks_of(

@@ -3,7 +3,7 @@
 import math
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -14,7 +14,9 @@ from profsync.blame.evidence import NEARBY, Clue, Surroundings, Trace, clues, us
 from profsync.blame.git import Commit
 from profsync.blame.growth import Growth, Path, Regression, Side, Site
 from profsync.blame.history import History
+from profsync.blame.leads import Leads
 from profsync.blame.reach import Reach
+from profsync.blame.running import Running
 from profsync.blame.syntax import Role, Statement
 
 Confidence = Literal["high", "medium", "low"]
@@ -29,8 +31,12 @@ _LIKELY, _SURE = 0.3, 0.5
 _LEAD, _CLEAR_LEAD = 1.2, 1.5  # times what the next commit explains of the same stacks
 _EARLIER = 0.65  # what is left to a commit whose new code became costly only with a later one's
 _ALL_NEW = 0.93  # of a site's cost
-# What counts of a commit's part, when the answers for several regressions are put in one order
-_TRUST, _RUNNER_UP = {"high": 1, "medium": 0.8, "low": 0.6}, 0.1
+_SHARPNESS = 2  # The odds of a commit go with this power of what it explains.
+_SECOND_REASON = 0.5  # what counts of the weaker of a commit's clues and its lead
+_SLIGHT = 0.03  # of the base's total; a smaller regression is not worth a guess
+_DWARFED = 0.2  # of the largest regression
+_MOST_FILES = 60  # in which leads are looked for
+_MOST_GUESSES = 5  # commits of low confidence that are listed
 _UNEVEN = 0.7  # see _as_from_above
 _FARTHEST = 0.25  # what is left to an edit far above the cost
 _MOST_MOVES = 4  # of a definition from file to file, that are followed
@@ -57,6 +63,7 @@ class Ranking(NamedTuple):
     unexplained: list[Regression]
     nearby: list[Commit]  # that touch the code of those, in ways that do not fit
     is_in_repo: bool  # whether any of the code that grew was found
+    is_explained: bool  # whether any regression is; if not, the suspects are only leads
 
 
 class _Credit(NamedTuple):
@@ -70,10 +77,12 @@ class _Credit(NamedTuple):
 def rank(history: History, regressions: Sequence[Regression], base: Side, head: Side) -> Ranking:
     is_retained = bool(head.stacks.metric and head.stacks.metric.type in _RETAINED)
     reach = Reach(head.files, history.paths)
+    running = Running(base, head)
     cases = [
         _Case(
             Growth(each, [other for other in regressions if other is not each], base, head),
             reach,
+            running,
             is_retained,
         )
         for each in regressions
@@ -86,51 +95,53 @@ def rank(history: History, regressions: Sequence[Regression], base: Side, head: 
     for case in cases:
         case.measure(renames)
     names = reach.names | {scope.name for case in cases for scope in case.growth.scopes}
-    paths, others = set(on_stacks), reach.paths
-    for _ in range(_MOST_MOVES):
-        for commit in history.commits:
-            if patch := patches.get(commit.hash):
-                others |= history.former_homes(commit, patch, names, paths | others)
-        if not (others := others - paths):
-            break
-        paths |= others
-        again = {commit.hash for commit, _ in history.changes(others)}
-        patches |= {commit.hash: patch for commit, patch in history.patches(paths, again)}
-    in_order = [patches[each.hash] for each in history.commits if each.hash in patches]
-    renames, homes = _renames(in_order) | history.moves, defaultdict(set)
-    for name, path in (each for patch in in_order for each in patch.relocated):
-        homes[renames.get(name, name)].add(path)
+    paths = set(on_stacks)
 
-    found: list[tuple[float, Suspect]] = []
-    unexplained, nearby, within = [], [], set()
+    def widen(others: set[str]) -> None:
+        for _ in range(_MOST_MOVES):
+            for commit in history.commits:
+                if patch := patches.get(commit.hash):
+                    others |= history.former_homes(commit, patch, names, paths | others)
+            if not (others := others - paths):
+                break
+            paths.update(others)
+            again = {commit.hash for commit, _ in history.changes(others)}
+            patches.update((c.hash, patch) for c, patch in history.patches(paths, again))
+
+    def traces(case: _Case) -> Iterator[tuple[Commit, Trace]]:
+        in_order = [(each, patches[each.hash]) for each in history.commits if each.hash in patches]
+        renames = _renames([patch for _, patch in in_order]) | history.moves
+        homes = defaultdict(set)
+        for name, path in (each for _, patch in in_order for each in patch.relocated):
+            homes[renames.get(name, name)].add(path)
+        for commit, patch in in_order:
+            if patch.edits or patch.unguarded or patch.reimported:
+                files = head.files, base.files
+                yield commit, Trace(patch, *files, case.growth, renames, history.moves, homes)
+
+    widen(set(reach.paths))
     for case in cases:
-        for commit in history.commits:
-            if (patch := patches.get(commit.hash)) and (
-                patch.edits or patch.unguarded or patch.reimported
-            ):
-                case.weigh(
-                    commit,
-                    Trace(
-                        patch, head.files, base.files, case.growth, renames, history.moves, homes
-                    ),
-                )
-        ranked = case.ranked(history)
-        if ranked and ranked[0][0] >= _FITS * case.growth.size:
-            # Regressions share stacks, so only `diff` knows how much each one weighs.
-            weight = case.growth.regression.effect / case.growth.size
-            for place, (amount, suspect) in enumerate(ranked):
-                is_runner_up = place and suspect.confidence == "low"
-                trust = _RUNNER_UP if is_runner_up else _TRUST[suspect.confidence]
-                found.append((amount * weight * trust, suspect))
-            within |= case.growth.libraries_beneath()
-        else:
-            unexplained.append(case.growth.regression)
-            nearby += [
-                each for each in history.commits if each.hash in case.clues and each not in nearby
-            ]
+        for commit, trace in traces(case):
+            case.weigh(commit, trace)
+        case.settle(history)
+    if doubtful := [each for each in cases if each.needs_leads]:
+        widen(set(reach.nearest(on_stacks, _MOST_FILES)))
+        for case in doubtful:
+            case.add_leads(traces(case))
+
+    largest = max((each.effect for each in regressions), default=0)
+    found = [each for case in cases for each in case.ranked(history, largest)]
+    explained = [each for each in cases if each.is_explained]
     # Where stacks are cut off, a library's part of an explained regression shows without a caller.
-    unexplained = [each for each in unexplained if each.function.name not in within]
-    return Ranking(_in_order(found), unexplained, nearby, bool(on_stacks))
+    within = {name for case in explained for name in case.growth.libraries_beneath()}
+    others = [each for each in cases if not each.is_explained]
+    return Ranking(
+        _in_order(found),
+        [e.growth.regression for e in others if e.growth.regression.function.name not in within],
+        [each for each in history.commits if any(each.hash in case.clues for case in others)],
+        bool(on_stacks),
+        bool(explained),
+    )
 
 
 def _renames(patches: Sequence[Patch]) -> dict[str, str]:
@@ -149,13 +160,19 @@ def _in_order(found: list[tuple[float, Suspect]]) -> list[Suspect]:
         totals[suspect.commit] += amount
         best.setdefault(suspect.commit, suspect)
     ordered = sorted(best.values(), key=lambda each: -totals[each.commit])
-    return [replace(each, rank=number) for number, each in enumerate(ordered, 1)]
+    surplus = [each for each in ordered if each.confidence == "low"][_MOST_GUESSES:]
+    listed = (each for each in ordered if each not in surplus)
+    return [replace(each, rank=number) for number, each in enumerate(listed, 1)]
 
 
 class _Case:
     """The evidence on one regression."""
 
-    def __init__(self, growth: Growth, reach: Reach, is_retained: bool) -> None:
+    def __init__(self, growth: Growth, reach: Reach, running: Running, is_retained: bool) -> None:
+        self._running = running
+        self._credited: dict[str, dict[Path, _Credit]] = defaultdict(dict)  # by commit
+        self._shares: dict[str, float] = {}  # of the growth, by commit
+        self._leads: dict[str, Clue] = {}  # by commit
         self.growth, self._reach, self._is_retained = growth, reach, is_retained
         self.clues: dict[str, dict[Site, list[Clue]]] = {}  # by commit, oldest first
         self._surroundings: dict[Site, list[Surroundings]] = {}
@@ -175,10 +192,9 @@ class _Case:
                     # A sample may land just after the call that took the time.
                     called = growth.seen_called(site)
                     statements = statements + [e for scope in called for e in scope.statements]
-                self._surroundings[site] = [
-                    Surroundings.of(each, site.callee, reach, self._is_retained)
-                    for each in statements
-                ]
+                self._surroundings[site] = Surroundings.of(
+                    site, statements, reach, self._is_retained
+                )
         costs: dict[Entrant, float] = defaultdict(float)
         for path, cost in growth.head.items():
             if path.entrant:
@@ -192,8 +208,9 @@ class _Case:
             newness = self._novelty(site)
             found = [
                 self._in_its_history(site, clue)
-                for around in candidates
-                for clue in clues(trace, site, around, newness, self._reach, self._on_stacks)
+                for clue in clues(
+                    trace, site, candidates, newness, self._reach, self._running, self._on_stacks
+                )
             ]
             if found:
                 self.clues.setdefault(commit.hash, {})[site] = found
@@ -217,30 +234,64 @@ class _Case:
             return clue._replace(strength=0.75 * clue.strength, is_new_work=False)
         return clue
 
-    def ranked(self, history: History) -> list[tuple[float, Suspect]]:
-        growth = self.growth
+    def settle(self, history: History) -> None:
+        """Works out how much of the growth each commit's clues explain."""
+        growth, credits = self.growth, self._credited
         libraries = {each for path, cost in growth.head.items() for each in path.libraries}
         bumped = list(bumps(history, libraries))
-        credits: dict[str, dict[Path, _Credit]] = defaultdict(dict)
         for path, cost in growth.head.items():
             for commit, credit in self._credits(path, cost, bumped):
                 if path not in credits[commit] or credit.amount > credits[commit][path].amount:
                     credits[commit][path] = credit
-
-        totals = {
-            commit: min(sum(c.amount for c in its.values()), 1.2 * growth.size)
+        self._shares = {
+            commit: min(sum(each.amount for each in its.values()) / growth.size, 1.2)
             for commit, its in credits.items()
         }
+
+    @property
+    def is_explained(self) -> bool:
+        return max(self._shares.values(), default=0) >= _FITS
+
+    @property
+    def needs_leads(self) -> bool:
+        best = max(self._shares, key=self._shares.__getitem__, default=None)
+        is_sure = best and self._confidence(best) == "high"
+        return self.growth.regression.effect >= _SLIGHT and not is_sure
+
+    def add_leads(self, traces: Iterable[tuple[Commit, Trace]]) -> None:
+        leads = Leads(self.growth, self._running, self._reach)
+        self._leads = {c.hash: lead for c, trace in traces if (lead := leads.best(trace))}
+
+    def ranked(self, history: History, largest: float) -> list[tuple[float, Suspect]]:
+        """Gives each suspect the part of the base's total that it is expected to answer for."""
+        scores, effect = dict(self._shares), self.growth.regression.effect
+        for commit, lead in self._leads.items():
+            weaker, stronger = sorted((scores.get(commit, 0), lead.strength))
+            scores[commit] = stronger + _SECOND_REASON * weaker * max(1 - stronger, 0)
+        if (best := max(scores.values(), default=0)) < _FITS:
+            return []
+        odds = _FITS**_SHARPNESS + sum(each**_SHARPNESS for each in scores.values())
         ranked = []
         for each in reversed(history.commits):
-            if totals.get(each.hash, 0) >= _LISTED * growth.size:
-                confidence = self._confidence(each.hash, credits, totals)
-                if confidence == "low" and totals[each.hash] < _FAR_BEHIND * max(totals.values()):
-                    continue
-                ranked.append(
-                    (totals[each.hash], self._suspect(each, credits[each.hash], confidence))
-                )
-        return sorted(ranked, key=lambda each: -each[0])
+            if (score := scores.get(each.hash, 0)) < _LISTED:
+                continue
+            lead = self._leads.get(each.hash)
+            if lead and lead.strength > self._shares.get(each.hash, 0):
+                suspect = self._suspect(each, None, lead, "low")
+            else:
+                amounts: dict[tuple[Site | None, Clue | Bump], float] = defaultdict(float)
+                for credit in self._credited[each.hash].values():
+                    amounts[credit.site, credit.reason] += credit.amount
+                site, reason = max(amounts, key=amounts.__getitem__)
+                confidence = self._confidence(each.hash)
+                # A large regression shifts the cost of other code a little, as by its garbage.
+                if confidence == "high" and effect < min(_SLIGHT, _DWARFED * largest):
+                    confidence = "medium"
+                suspect = self._suspect(each, site, reason, confidence)
+            if suspect.confidence != "low" or score >= _FAR_BEHIND * best:
+                chance = score**_SHARPNESS / odds
+                ranked.append((chance * min(score, 1) * effect, suspect))
+        return ranked
 
     def _newness(self, site: Site) -> float:
         return min(self.growth.grown.get(site, 0) / (self.growth.costs[site] or 1), 1)
@@ -313,12 +364,12 @@ class _Case:
                     if clue.is_new_work and self._hands_on(site, path):
                         new, fit = 0, min(fit, _FARTHEST)
                     amount = self._newness(site) * clue.strength * (new + (1 - new) * fit)
-                    options.append((_Credit(cost * amount, site, clue), new * clue.strength > 0.4))
+                    options.append((_Credit(cost * amount, site, clue), new * clue.strength > 0.6))
             if use := self._uses.get((commit, path.entrant)):
                 options.append((_Credit(cost * use.strength, None, use), True))
             if options:
                 best, is_new_work = max(reversed(options), key=lambda each: each[0].amount)
-                factor = _EARLIER if is_new_work and has_later_work else 1
+                factor = _EARLIER if has_later_work else 1
                 yield commit, best._replace(amount=best.amount * factor)
                 has_later_work |= is_new_work
         for bump in bumped:
@@ -340,14 +391,9 @@ class _Case:
                     ),
                 )
 
-    def _confidence(
-        self,
-        commit: str,
-        credits: Mapping[str, Mapping[Path, _Credit]],
-        totals: Mapping[str, float],
-    ) -> Confidence:
+    def _confidence(self, commit: str) -> Confidence:
         """Two commits are rivals only as far as they explain the same stacks."""
-        own = credits[commit]
+        own = self._credited[commit]
         amount = sum(each.amount for each in own.values())
         rivals = (
             sum(
@@ -355,21 +401,18 @@ class _Case:
                 for path, each in theirs.items()
                 if path in own and own[path].amount > NEARBY * each.amount
             )
-            for other, theirs in credits.items()
+            for other, theirs in self._credited.items()
             if other != commit
         )
-        rival, share = max(rivals, default=0), totals[commit] / self.growth.size
+        leads = (e.strength * self.growth.size for c, e in self._leads.items() if c != commit)
+        rival, share = max((*rivals, *leads), default=0), self._shares[commit]
         if share >= _SURE and self.growth.is_confirmed and amount >= _CLEAR_LEAD * rival:
             return "high"
         return "medium" if share >= _LIKELY and amount >= _LEAD * rival else "low"
 
     def _suspect(
-        self, commit: Commit, credits: Mapping[Path, _Credit], confidence: Confidence
+        self, commit: Commit, site: Site | None, reason: Clue | Bump, confidence: Confidence
     ) -> Suspect:
-        amounts: dict[tuple[Site | None, Clue | Bump], float] = defaultdict(float)
-        for credit in credits.values():
-            amounts[credit.site, credit.reason] += credit.amount
-        site, reason = max(amounts, key=amounts.__getitem__)
         regression = self.growth.regression
         grown = self.growth.grown.get(site, 0) if site else self.growth.size
         grew = f"grew by {grown:.{0 if grown >= 0.095 else 1}%} of the total"

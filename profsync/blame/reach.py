@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,11 +13,13 @@ from profsync.blame.edits import EMPTIES, MEMO, is_memo, stem_of
 from profsync.blame.places import Files
 from profsync.blame.syntax import Role, Statement, guards_of, is_check, is_parsed
 
-CHECK = 0.6  # the weight of a guard that only ends its function with an error
+CHECK = 0.4  # the weight of a guard that only ends its function with an error
 
-_HOPS = 3
+_HOPS = 4
+_FAINT = 0.2  # the weight below which a name is not followed
+_FEW_PLACES = 2  # A name that is set in more places says less about each.
 _MOST_RELATED = 40  # files in which a name is looked for, if no changed file defines it
-_MOST_NAMES = 120
+_MOST_NAMES = 200
 _LONGEST = 400  # tokens of a statement, and entries of a table; the rest is data
 _LARGEST_RELATED = 100_000  # bytes
 _MOST_DEFINITIONS = 12  # a name that is set more often than this says nothing
@@ -27,6 +29,9 @@ _CONFIGURATION = re.compile(
 _NOT_DEPLOYED = re.compile(
     r"(?:^|/)(?:tests?|__tests__|testdata|docs?|examples?|\.github)/|(?:^|/)test_[^/]*$|(?:_test|\.test|\.spec|Test)\.\w+$|-lock\."
     r"|(?:^|/)(?:\.(?!env)[^/]*|package\.json|pyproject\.toml|tox\.ini|setup\.cfg)$"
+)
+_EVERYONE_S = frozenset(
+    ["self", "this", "cls", "length", "prototype", "module", "exports", "require"]
 )
 _SETTINGS = re.compile(r"(?i)conf|cfg|setting|env$|flags")
 # As in getenv("SIZE"), in Spring's "${cache.size:8}", and in Go's tag yaml:"size"
@@ -144,32 +149,75 @@ class Reach:
         self._is_another_service_s = cache(self._has_nearer_twin)
         self.paths: set[str] = set()  # the changed files that mention a name that was followed
 
-    def of(self, statement: Statement, follows_value: bool, callee: str) -> Reached:
-        """`follows_value` adds what takes its result. A `callee` narrows it to that one call."""
+    def of(
+        self, statements: Mapping[Statement, float], follows_value: bool, callee: str
+    ) -> Reached:
+        """Starts from the statements that a site may be, each with its weight.
+
+        `follows_value` adds what takes their results. A `callee` narrows them to that one call.
+        """
+        reached = Reached({}, {}, set(), {})
+        level = [
+            reader._replace(weight=reader.weight * weight)
+            for statement, weight in statements.items()
+            for reader in self._readers(statement, follows_value, callee)
+        ]
+        for path, owner in dict.fromkeys((each.path, each.scope.owner) for each in statements):
+            for each in self._files.source(path).mentioning(owner) if owner else ():
+                if each.role is Role.CLASS and owner in each.sets:
+                    self._feed(reached, each, Reading(owner, 0.5, each.path, False))
+        for _ in range(_HOPS):
+            level = self._step(level, reached)
+        return reached
+
+    def _readers(self, statement: Statement, follows_value: bool, callee: str) -> list[_Reader]:
         head = [each for each in statement.ancestors() if each.role is Role.HEADER]
         readers = [(each, 1.0) for each in (statement, *head)]
         readers += [
             (each, CHECK if is_check(each, statement) else 1) for each in guards_of(statement)
         ]
-        near = inputs_of(statement) + (users_of(statement) if follows_value else [])
+        near = self._inputs(statement) + (users_of(statement) if follows_value else [])
         if any(is_memo(each) for each in near + guards_of(statement)):
             # How a cache is filled decides how often the code behind it runs.
             near += filter(is_memo, statement.scope.statements)
         readers += [(each, 0.9) for each in near]
         # What takes a call's result has no say in its cost, and the callee has sites of its own.
         later = {callee, *statement.takers.get(callee, ()), *statement.sets} if callee else set()
-        reached = Reached({}, {}, set(), {})
-        level = [
+        return [
             _Reader(each, weight, later if each is statement and not follows_value else set())
             for each, weight in readers
         ]
-        if owner := statement.scope.owner:
-            for each in self._files.source(statement.path).mentioning(owner):
-                if each.role is Role.CLASS and owner in each.sets:
-                    self._feed(reached, each, Reading(owner, 0.5, each.path, False))
-        for _ in range(_HOPS):
-            level = self._step(level, reached)
-        return reached
+
+    def is_deployed(self, path: str) -> bool:
+        """Says whether a changed file is code or configuration, and not a test or a manual."""
+        return path in self._changed
+
+    def nearest(self, paths: Collection[str], most: int) -> list[str]:
+        """Lists the changed files that share most of their folders with one of these."""
+        folders = {tuple(each.split("/")[:-1]) for each in paths}
+        above = {each[:depth] for each in folders for depth in range(len(each) + 1)}
+
+        def distance(path: str) -> tuple[int, int, str]:
+            parts = tuple(path.split("/")[:-1])
+            shared = max(
+                depth for depth in range(len(parts) + 1) if not depth or parts[:depth] in above
+            )
+            return len(parts) - shared, -shared, path
+
+        return sorted(self._changed, key=distance)[:most]
+
+    def is_used(self, statement: Statement) -> bool:
+        """Says whether other code may read the constant that it defines. Anything else is."""
+        if statement.is_in_function or statement.parent or not is_parsed(statement.path):
+            return True
+        path, source = statement.path, self._files.source(statement.path)
+        others = {*self._related(path), *self._files.beside(path)[:_MOST_RELATED]}
+        return not statement.sets or any(
+            any(each is not statement and name in each.names for each in source.mentioning(name))
+            or len(self._holders.get(spelling(name), ())) > 1
+            or any(spelling(name) in self._words(e) for e in others - {path} if is_parsed(e))
+            for name in statement.sets
+        )
 
     def mention(self, words: Iterable[str]) -> None:
         """Adds the changed files that hold any of the words to `paths`."""
@@ -186,7 +234,7 @@ class Reach:
                 if known := reached.names.get(name):
                     if is_key:
                         reached.names[name] = known._replace(is_key=True)
-                elif name not in unread and len(reached.names) < _MOST_NAMES:
+                elif name not in unread and weight >= _FAINT and len(reached.names) < _MOST_NAMES:
                     new.append(Reading(name, weight, reader.path, is_key))
                     reached.names[name] = new[-1]
                     of_caches |= {name} if is_memo(reader) else set()
@@ -194,9 +242,20 @@ class Reach:
         found: list[_Reader] = []
         fed: dict[Statement, float] = {}  # In a long function most names have the same feeders.
         for reading in new:
-            for each in self._definitions(reading.name, reading.path):
-                if not may_set(each, reading.name, reading.name in reached.members):
-                    continue
+            definitions = [
+                each
+                for each in self._definitions(reading.name, reading.path)
+                if may_set(each, reading.name, reading.name in reached.members)
+            ]
+            places = len({each.scope for each in definitions if each.scope.name})
+            if places > _FEW_PLACES and not MEMO.search(reading.name):
+                reading = reading._replace(weight=reading.weight * (_FEW_PLACES / places) ** 0.35)
+                reached.names[reading.name] = reached.names[reading.name]._replace(
+                    weight=reading.weight
+                )
+            if len(definitions) > _MOST_DEFINITIONS:
+                definitions = [each for each in definitions if each.path == reading.path]
+            for each in definitions[:_MOST_DEFINITIONS]:
                 if MEMO.search(reading.name) and each.role is not Role.HEADER:
                     self._note_cache(reached, reading, each)
                 if each.role is Role.HEADER:
@@ -344,8 +403,6 @@ class Reach:
         found = defining(paths)
         if not any(map(_gives_value, found)):
             found += defining(each for each in self._related(reader) if each not in paths)
-        if len(found) > _MOST_DEFINITIONS:
-            found = [each for each in found if each.path == reader][:_MOST_DEFINITIONS]
         return found
 
     def _find_related(self, path: str) -> list[str]:
@@ -395,7 +452,7 @@ def _outside_names(statement: Statement) -> list[tuple[str, bool, bool]]:
     tokens, found = ("", "", *statement.tokens[:_LONGEST]), []
     for of, previous, token in zip(tokens, tokens[1:], tokens[2:], strict=False):
         if token in statement.names and (previous == "." or token not in variables):
-            if token not in ("self", "this", "cls", "length", "prototype"):
+            if token not in _EVERYONE_S:
                 is_key = previous == "." and bool(_SETTINGS.search(of))
                 found.append((token, is_key, previous == "."))
         elif key := _KEY.fullmatch(token):

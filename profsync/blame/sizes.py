@@ -12,8 +12,17 @@ _CONTAINERS = frozenset(["[", "{}"])
 _TESTS = {"<", ">", "<=", ">=", "==", "!=", "0", "1", "-", "!", "not", "is", "None", "null", "nil"}
 _OPPOSITES = {"==", "!="}, {"<", ">"}, {"<=", ">="}, {"<", ">="}, {"<=", ">"}
 _LITERAL = re.compile(r'["\d*<]|(?:[Tt]rue|[Ff]alse|None|null|nil|[A-Z][A-Z\d_]+)$')
-_CHOICE = re.compile(r"(?<!\\)[*+?|{]")  # each gives a regular expression more ways to try
+# What gives a regular expression more ways to try, and how much
+_CHOICES = (
+    (re.compile(r"(?<![\\(*+])[?|]"), 0.3),
+    (re.compile(r"(?<!\\)[*+]|(?<![\\$])\{\d"), 1),
+    (re.compile(r"(?<!\\)(?:[.)]|\\[sS]\])[*+{]|\(\?<?[=!]"), 1.5),  # of anything, or of a group
+)
+_PATTERN_SIGNS = re.compile(r"\(\?|\\[sSwWdb]|[.\])][*+]|\[\^")
+_COLLECTOR = re.compile(r"^gc$|GC|MemoryLimit|Xm[xsn]|max-(?:old|semi)-space")
+_ENDS_BADLY = frozenset(["raise", "throw", "panic", "Errorf", "errorf", "assert"])
 _LARGE = 32  # a factor
+_ROOMY = 64  # A capacity up to this costs next to nothing.
 
 
 def size_of(edit: Edit, heir: Statement, origin: Statement | None, keys: Collection[str]) -> float:
@@ -22,23 +31,26 @@ def size_of(edit: Edit, heir: Statement, origin: Statement | None, keys: Collect
         return 1
     changed = [*edit.gained, *edit.lost]
     is_text = bool(changed) and all(each.startswith('"') for each in changed)
-    if _is_same_test(edit) or (is_text and {"raise", "throw", "panic"}.intersection(heir.tokens)):
-        return 0.4
-    if not edit.lost and not heir.scope.name and not heir.is_in_function:  # a longer table
+    if _is_same_test(edit) or (is_text and _ENDS_BADLY.intersection(heir.tokens)):
+        return 0.3
+    if not heir.scope.name and not heir.is_in_function:  # a longer table
         more = len(edit.after.tokens) / (len(edit.before.tokens) or 1) - 1
-        if more > 0.25:
+        if more > 0.25 and not all(map(_NUMBER.match, changed)):
             return 1
     if changed and all(_NUMBER.match(each) or each in "*<" for each in changed):
         step = _log_size(edit.after) - _log_size(edit.before)
         # Other keys of the same literal are other settings.
         net = _log_size(heir, keys) - _log_size(origin, keys) if origin else step
         share = min(max(step / net, 0.2), 1) if net else 1
-        return share * (_size_of_step(abs(step)) if edit.lost else _size_of_number(abs(step)))
-    if is_pattern(heir) and any(each.startswith('"') for each in changed):
+        is_factor = edit.lost or not all(map(_NUMBER.match, changed))
+        return share * (_size_of_step(abs(step)) if is_factor else _size_of_number(abs(step)))
+    if changes_pattern(edit):
         if (choices := _choices(edit.after) - _choices(edit.before)) > 0:
-            return min(0.8 + 0.05 * choices, 1)
+            return min(0.65 + 0.06 * choices, 1)
         if is_text:
             return 0.6
+    if _is_respelled(edit):
+        return 0.4
     if not (
         edit.lost or edit.added_calls or edit.is_reordered or _CONTAINERS.intersection(changed)
     ):
@@ -54,6 +66,23 @@ def is_new_value(edit: Edit) -> bool:
 
 def is_pattern(statement: Statement) -> bool:
     return bool(re.search(r"(?i)compile|regex|pattern|/ \".* /", " ".join(statement.tokens)))
+
+
+def changes_pattern(edit: Edit) -> bool:
+    """A pattern may be put together from texts that only their signs give away."""
+    texts = [each for each in (*edit.gained, *edit.lost) if each.startswith('"')]
+    return bool(texts) and (is_pattern(edit.statement) or any(map(_PATTERN_SIGNS.search, texts)))
+
+
+def takes_room(edit: Edit) -> bool:
+    """Says whether it brings in a large number, or tells the garbage collector something."""
+    if not edit.after:
+        return False
+    more = _log_size(edit.after) - (_log_size(edit.before) if edit.before else 0)
+    has_number = any(map(_NUMBER.match, edit.gained))
+    return (has_number and more >= math.log(_LARGE)) or any(
+        map(_COLLECTOR.search, edit.after.names)
+    )
 
 
 def edited_keys(edit: Edit) -> set[str]:
@@ -78,6 +107,13 @@ def _is_same_test(edit: Edit) -> bool:
     return edit.after.role is Role.BRANCH and not (differing == 1 and changed in _OPPOSITES)
 
 
+def _is_respelled(edit: Edit) -> bool:
+    """Knows `!!x` for `Boolean(x)` and `a ?? b` for `a || b`, which bring in no name or value."""
+    signs = {"!", "??", "||", "?.", "++", "+=", "--", "-=", "1", "Boolean", "bool", "int"}
+    is_value = edit.statement.role not in (Role.BRANCH, Role.LOOP)
+    return is_value and bool(edit.gained) and {*edit.gained, *edit.lost} <= signs
+
+
 def _size_of_step(step: float) -> float:
     """Doubling or halving a number says much, and a larger factor a little more."""
     return max(0.85 * min(step / math.log(2), 1) + 0.15 * min(step / math.log(_LARGE), 1), 0.35)
@@ -85,11 +121,12 @@ def _size_of_step(step: float) -> float:
 
 def _size_of_number(size: float) -> float:
     """A number that is only added, such as a capacity, counts by how large it is."""
-    return min(max(size / math.log(_LARGE**2), 0.5), 1)
+    return min(max(0.35 + 0.65 * (size - math.log(_ROOMY)) / math.log(_LARGE), 0.35), 1)
 
 
-def _choices(statement: Statement) -> int:
-    return sum(len(_CHOICE.findall(each)) for each in statement.tokens if each.startswith('"'))
+def _choices(statement: Statement) -> float:
+    texts = " ".join(each for each in statement.tokens if each.startswith('"'))
+    return sum(weight * len(choice.findall(texts)) for choice, weight in _CHOICES)
 
 
 def _log_size(statement: Statement, keys: Collection[str] = ()) -> float:

@@ -127,6 +127,12 @@ class Scope:
     def locals(self) -> set[str]:
         return {name for each in self.statements for name in each.binds}
 
+    def outward(self) -> Iterator[Scope]:
+        """Yields it and the functions around it, whose variables it sees."""
+        yield self
+        if above := self.statements[0].parent:
+            yield from above.scope.outward()
+
 
 @dataclass(eq=False, slots=True)
 class Statement:
@@ -386,6 +392,8 @@ class _Walk:
     def statement(
         self, node: Node, parent: Statement | None, scope: Scope, loops: int, is_in_function: bool
     ) -> None:
+        while node.type == "labeled_statement" and node.named_child_count > 1:
+            node = node.named_children[-1]
         kind = node.type
         if kind in _SKIPPED or (self._is_python and _is_docstring(node)):
             return
@@ -494,8 +502,9 @@ class _Walk:
         elif kind in ("parameters", "inferred_parameters", "typed_parameter"):
             into.binds.update(_text(each) for each in node.children if each.type == "identifier")
         if kind in _BOUND:
+            is_local = inside or kind.startswith("parameter") or kind.endswith("parameter")
             for target in node.children_by_field_name(_BOUND[kind]):
-                _bind(target, into.binds if inside else into.sets, into.sets)
+                _bind(target, into.binds if is_local else into.sets, into.sets)
 
 
 def _role_of(kind: str) -> Role:
