@@ -80,6 +80,12 @@ def pair(
     # The rest of a function whose statements went elsewhere has probably gone there too.
     went = {earlier.scope: later.scope for later, earlier in pairs.items()}
     take_alike(lambda each: went.get(each.scope, each.scope), _ALIKE)
+    # A loop around the same statements is the same loop, however it is written.
+    free = {each for each in (*old, *new) if each.role is Role.LOOP}
+    for later, earlier in list(pairs.items()):
+        if later.parent and earlier.parent and {later.parent, earlier.parent} <= free:
+            pairs[later.parent] = earlier.parent
+            free -= {later.parent, earlier.parent}
     return pairs
 
 

@@ -19,6 +19,7 @@ from profsync.blame.reach import (
     stores_of,
     users_of,
 )
+from profsync.blame.rewording import Rewordings
 from profsync.blame.running import Running
 from profsync.blame.sizes import edited_keys, is_new_value, is_pattern, size_of
 from profsync.blame.syntax import (
@@ -73,7 +74,9 @@ class Trace:
         self.unguarded: dict[Statement, Statement] = {}
         self.origins: dict[Edit, Statement] = {}  # the base's version of an edited statement
 
-        edits = dict.fromkeys(patch.edits.values())
+        self.reworded: set[Statement] = set()
+
+        edits, rewordings = dict.fromkeys(patch.edits.values()), Rewordings(patch)
         self.focus = max(min(_FOCUSED / (len(edits) or 1), 1) ** 0.15, 0.6)
         scopes = dict.fromkeys(
             each.scope for each in (*(e.after for e in edits), *patch.unguarded) if each
@@ -96,11 +99,14 @@ class Trace:
 
         for edit in edits:
             if edit.after and (heir := heirs.get(edit.after)):
-                if self._lasts(edit, heir, origins.get(heir)):
+                if rewordings.holds(edit):
+                    self.reworded.add(heir)
+                elif self._lasts(edit, heir, origins.get(heir)):
                     self.edits[heir] = edit
                     if heir in origins:
                         self.origins[edit] = origins[heir]
-            elif not edit.after and edit.lost and self._is_gone(edit.statement, head):
+        for edit in (each for each in edits if not each.after and each.lost):
+            if self._is_gone(edit.statement, head) and not rewordings.holds(edit):
                 self.removed.append((edit, self._versions(edit.statement.scope, head)))
         for statement, guard in patch.unguarded.items():
             heir = heirs.get(statement)
@@ -108,6 +114,7 @@ class Trace:
                 heir
                 and self._spelled(guard) not in map(self._spelled, guards_of(heir))
                 and self._is_in(guard, base)
+                and (guard.role is not Role.BRANCH or not rewordings.keeps_conditions(statement))
             ):
                 self.unguarded[heir] = guard
         self.reimported = {
@@ -289,6 +296,9 @@ def _at_the_site(
     trace: Trace, site: Site, statement: Statement, newness: float, on_stacks: set[str]
 ) -> Iterator[Clue]:
     edit = trace.edits.get(statement)
+    if statement in trace.reworded and (site.statement or site.callee):
+        # Other words for the same may yet cost more, and then a part of the cost is new.
+        yield Clue(max(NEARBY, 0.5 * newness**4), statement, "reworded the line at {at}, which")
     if not edit or statement.role is Role.HEADER:
         return
     added = {trace.named(name): is_moved for name, is_moved in edit.added_calls.items()}
@@ -387,7 +397,8 @@ def _on_its_cache(trace: Trace, around: Surroundings) -> Iterator[Clue]:
             is_narrowed = each in deciding and store not in trace.edits
             if edit and (edit.before or is_narrowed) and each not in around.guards:
                 words = "changed how `{subject}` is filled at {at}, behind which {site}"
-                size = trace.size_of(edit, each)
+                # The least change makes another key.
+                size = trace.size_of(edit, each) if each in deciding else 1
                 yield Clue(0.85 * size, each, words, False, min(store.sets), is_data=True)
 
 

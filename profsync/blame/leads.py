@@ -48,7 +48,7 @@ class Leads:
 
     def _of(self, edit: Edit, at: Statement, trace: Trace) -> Iterator[Clue]:
         running = self._running
-        if not running.has(at) and not self._reach.is_used(at) or any(map(_LABEL.search, at.sets)):
+        if any(map(_LABEL.search, at.sets)) or not self._reach.is_used(at):
             return
         yield from self._switches(edit, at)
         is_near = running.has_file(at.path) or not at.is_in_function

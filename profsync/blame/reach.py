@@ -208,7 +208,8 @@ class Reach:
 
     def is_used(self, statement: Statement) -> bool:
         """Says whether other code may read the constant that it defines. Anything else is."""
-        if statement.is_in_function or statement.parent or not is_parsed(statement.path):
+        is_entry = statement.parent and statement.parent.sets
+        if statement.is_in_function or is_entry or not is_parsed(statement.path):
             return True
         path, source = statement.path, self._files.source(statement.path)
         others = {*self._related(path), *self._files.beside(path)[:_MOST_RELATED]}

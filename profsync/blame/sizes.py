@@ -5,12 +5,10 @@ import re
 from collections.abc import Collection
 
 from profsync.blame.edits import Edit
-from profsync.blame.syntax import Role, Statement
+from profsync.blame.syntax import Statement
 
 _NUMBER = re.compile(r"\d[\d_]*\.?\d*")
 _CONTAINERS = frozenset(["[", "{}"])
-_TESTS = {"<", ">", "<=", ">=", "==", "!=", "0", "1", "-", "!", "not", "is", "None", "null", "nil"}
-_OPPOSITES = {"==", "!="}, {"<", ">"}, {"<=", ">="}, {"<", ">="}, {"<=", ">"}
 _LITERAL = re.compile(r'["\d*<]|(?:[Tt]rue|[Ff]alse|None|null|nil|[A-Z][A-Z\d_]+)$')
 # What gives a regular expression more ways to try, and how much
 _CHOICES = (
@@ -31,7 +29,7 @@ def size_of(edit: Edit, heir: Statement, origin: Statement | None, keys: Collect
         return 1
     changed = [*edit.gained, *edit.lost]
     is_text = bool(changed) and all(each.startswith('"') for each in changed)
-    if _is_same_test(edit) or (is_text and _ENDS_BADLY.intersection(heir.tokens)):
+    if is_text and _ENDS_BADLY.intersection(heir.tokens):
         return 0.3
     if not heir.scope.name and not heir.is_in_function:  # a longer table
         more = len(edit.after.tokens) / (len(edit.before.tokens) or 1) - 1
@@ -49,8 +47,6 @@ def size_of(edit: Edit, heir: Statement, origin: Statement | None, keys: Collect
             return min(0.65 + 0.06 * choices, 1)
         if is_text:
             return 0.6
-    if _is_respelled(edit):
-        return 0.4
     if not (
         edit.lost or edit.added_calls or edit.is_reordered or _CONTAINERS.intersection(changed)
     ):
@@ -96,22 +92,6 @@ def edited_keys(edit: Edit) -> set[str]:
         for key in old | new
         if old.get(key) != new.get(key) and changed & {*old.get(key, ()), *new.get(key, ())}
     }
-
-
-def _is_same_test(edit: Edit) -> bool:
-    """Knows `0 < n` for `n > 0` or `n != 0`, and `x is None` for `not x`, but not an opposite."""
-    changed = {*edit.gained, *edit.lost}
-    if not (edit.before and edit.after and edit.gained and edit.lost and changed <= _TESTS):
-        return False
-    differing = sum(a != b for a, b in zip(edit.before.tokens, edit.after.tokens, strict=False))
-    return edit.after.role is Role.BRANCH and not (differing == 1 and changed in _OPPOSITES)
-
-
-def _is_respelled(edit: Edit) -> bool:
-    """Knows `!!x` for `Boolean(x)` and `a ?? b` for `a || b`, which bring in no name or value."""
-    signs = {"!", "??", "||", "?.", "++", "+=", "--", "-=", "1", "Boolean", "bool", "int"}
-    is_value = edit.statement.role not in (Role.BRANCH, Role.LOOP)
-    return is_value and bool(edit.gained) and {*edit.gained, *edit.lost} <= signs
 
 
 def _size_of_step(step: float) -> float:

@@ -24,41 +24,39 @@ LARGEST_FILE = 2 << 20
 _MOST_TOKENS = 2000  # The rest of a longer statement is data, and is compared by its checksums.
 
 
-def _words(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_CLASSES = _words("""class_definition class_declaration abstract_class_declaration
+_CLASSES = words("""class_definition class_declaration abstract_class_declaration
     interface_declaration enum_declaration record_declaration""")
-_FUNCTIONS = _words("""function_definition function_declaration generator_function_declaration
+_FUNCTIONS = words("""function_definition function_declaration generator_function_declaration
     method_declaration method_definition constructor_declaration""")
-_LAMBDAS = _words("func_literal lambda_expression arrow_function function_expression")
-_WRAPPERS = _words("decorated_definition export_statement")
-_BLOCKS = _words("""block statement_list statement_block constructor_body class_body switch_block
+_LAMBDAS = words("func_literal lambda_expression arrow_function function_expression")
+_WRAPPERS = words("decorated_definition export_statement")
+_BLOCKS = words("""block statement_list statement_block constructor_body class_body switch_block
     switch_body field_declaration_list import_spec_list var_spec_list""")
-_CLAUSES = _words("""elif_clause else_clause except_clause catch_clause finally_clause case_clause
+_CLAUSES = words("""elif_clause else_clause except_clause catch_clause finally_clause case_clause
     expression_case type_case default_case communication_case switch_case switch_default
     switch_block_statement_group switch_rule const_spec""")
-_LOOPS = _words(
-    "for_statement for_in_statement enhanced_for_statement while_statement do_statement"
-)
-_COMPREHENSIONS = _words("""list_comprehension set_comprehension dictionary_comprehension
+_LOOPS = words("for_statement for_in_statement enhanced_for_statement while_statement do_statement")
+_COMPREHENSIONS = words("""list_comprehension set_comprehension dictionary_comprehension
     generator_expression""")
-_BRANCHES = _words("""if_statement expression_switch_statement type_switch_statement
+_BRANCHES = words("""if_statement expression_switch_statement type_switch_statement
     switch_statement switch_expression match_statement""") | (
     _CLAUSES - {"const_spec", "finally_clause"}
 )
-_EXITS = _words("""return_statement continue_statement break_statement raise_statement
+_EXITS = words("""return_statement continue_statement break_statement raise_statement
     throw_statement""")
-_IMPORTS = _words("import_statement import_from_statement import_declaration import_spec")
-_ENTRIES = _words("pair keyed_element keyword_argument")
-_SKIPPED = _words("""comment line_comment block_comment type_annotation type_arguments
+_IMPORTS = words("import_statement import_from_statement import_declaration import_spec")
+_ENTRIES = words("pair keyed_element keyword_argument")
+_SKIPPED = words("""comment line_comment block_comment type_annotation type_arguments
     type_parameters type_parameter line_continuation string_start string_end""")
 _LAYOUT = frozenset([*",;:(){}\"'`", "\n", ""])
-_NAMES = _words("""identifier field_identifier property_identifier type_identifier
+_NAMES = words("""identifier field_identifier property_identifier type_identifier
     package_identifier private_property_identifier shorthand_property_identifier
     shorthand_property_identifier_pattern""")
-_TEXTS = _words("""string_content string_fragment interpreted_string_literal_content
+_TEXTS = words("""string_content string_fragment interpreted_string_literal_content
     raw_string_literal_content regex_pattern""")
 # By a node's type, its field that holds what is called, what is bound, and the member's name
 _CALLED = {
@@ -70,13 +68,13 @@ _CALLED = {
 }
 _BOUND = {
     **dict.fromkeys(
-        _words("""assignment augmented_assignment assignment_statement short_var_declaration
+        words("""assignment augmented_assignment assignment_statement short_var_declaration
         assignment_expression augmented_assignment_expression range_clause for_statement
         for_in_statement for_in_clause"""),
         "left",
     ),
     **dict.fromkeys(
-        _words("""variable_declarator var_spec const_spec enhanced_for_statement named_expression
+        words("""variable_declarator var_spec const_spec enhanced_for_statement named_expression
         public_field_definition field_declaration parameter_declaration formal_parameter
         default_parameter typed_default_parameter enum_constant type_spec"""),
         "name",
@@ -91,11 +89,11 @@ _MEMBER = {
     "field_access": "field",
     "member_expression": "property",
 }
-_INDEXED = _words("subscript index_expression subscript_expression array_access generic_type")
+_INDEXED = words("subscript index_expression subscript_expression array_access generic_type")
 _ITERATES = re.compile(r"(?i)each|map|filter|reduce|some|every|find|match|sort|range|walk")
 _CHANGES_NOTHING = re.compile(r"(?i)f?print|log|debug|info|warn|error|fatal|trace|r?(?:un)?lock$")
 _CLASS_NAME = re.compile(r"[A-Z][a-z]")
-_PACKAGES = _words("sort slices maps atomic heap json io os time")
+_PACKAGES = words("sort slices maps atomic heap json io os time")
 _SETTING = re.compile(r"""\W*(?:(?:ENV|ARG|export|const|val) +)?([\w.-]+)["']? *[:=]""")
 _TOKEN = re.compile(r"\d[\d._]*|[^\W\d][\w-]*|[^\w\s,;:(){}\"'`]")
 _COMMENT = re.compile(r"(?:^|\s)(?:#|//).*|^\s*(?:/?\*|<!--).*")
@@ -146,6 +144,7 @@ class Statement:
     last_line: int  # with its children
     loops: int  # how many surround it in its function
     is_in_function: bool
+    is_otherwise: bool = False  # whether it runs if its parent's condition fails
     text: str = ""  # its first line
     tokens: tuple[str, ...] = ()
     lines: set[int] = field(default_factory=set)  # that hold its own tokens
@@ -450,6 +449,7 @@ class _Walk:
                 continue
             if self._left_out and child == self._left_out:
                 continue
+            first = len(self.statements)
             if child_kind in _BLOCKS:
                 self._block(child, into, loops, inside)
             elif child.is_named and self._is_statement(node, child, place, inside):
@@ -459,6 +459,9 @@ class _Walk:
                 once = kind in _LOOPS and node.field_name_for_child(place) in ("right", "value")
                 once = once or child_kind == "range_clause"
                 self._visit(child, into, tokens, loops - once, inside)
+            if kind == "if_statement" and node.field_name_for_child(place) == "alternative":
+                for each in self.statements[first:]:
+                    each.is_otherwise |= each.parent is into
         if is_call:
             for name, _ in into.calls[calls + 1 :]:
                 into.takers.setdefault(name, set()).add(into.calls[calls][0])
