@@ -1,5 +1,6 @@
 """From regressions between two sets of profiles to the commits that most likely caused them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -18,6 +19,8 @@ from profsync.profiles.text import counted
 
 _MOST_REGRESSIONS = 10
 _MOST_NAMED = 3
+_MOST_DOUBTFUL = 3
+_NEAR_ENOUGH = 0.15  # of the largest regression, for a doubtful one to be looked at
 _LARGE = 0.1  # of the total: a rise that is worth a word although it may be noise or traffic
 
 
@@ -31,6 +34,18 @@ class Blame:
 
 
 def regressions_in(comparison: Comparison) -> list[Regression]:
+    """Lists those that are certain. If there are any, the likeliest of the others follow.
+
+    The function that `diff` is sure of may only pay for another's work, as a collector does.
+    """
+    certain = comparison.with_verdict(Verdict.REGRESSION)[:_MOST_REGRESSIONS]
+    least = max((_NEAR_ENOUGH * (each.effect or 0) for each in certain), default=math.inf)
+    doubtful = [
+        each
+        for each in comparison.with_verdict(Verdict.INCONCLUSIVE)
+        if (each.effect or 0) >= least and not each.function.startswith("(")
+    ]
+    doubtful.sort(key=lambda each: -(each.effect or 0))
     return [
         Regression(
             Function(change.function, change.file),
@@ -43,8 +58,9 @@ def regressions_in(comparison: Comparison) -> list[Regression]:
                 # The runtime works beneath all code, and would bring in every other stack.
                 and origin_of(Frame(each.function, each.file)).kind is not Kind.RUNTIME
             ),
+            change in certain,
         )
-        for change in comparison.with_verdict(Verdict.REGRESSION)[:_MOST_REGRESSIONS]
+        for change in (*certain, *doubtful[:_MOST_DOUBTFUL])
     ]
 
 

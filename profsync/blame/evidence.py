@@ -417,6 +417,10 @@ def _in_its_function(trace: Trace, around: Surroundings) -> Iterator[Clue]:
         what = "the condition `{subject}`" if guard.role is Role.BRANCH else "`{subject}`"
         fit = NEARBY if only_fails(guard) else 0.85
         yield Clue(fit, statement, f"took away {what} before {{at}}, which", False, _quoted(guard))
+    for each in filter(trace.reworded.__contains__, around.guards):
+        # With `if kept` for `if kept is not None`, a cache misses whatever is empty.
+        fit = 0.5 if around.stores else NEARBY
+        yield Clue(fit, each, "reworded the condition at {at}, after which {site}")
     for each, edit in trace.edits.items():
         if each.scope is not statement.scope:
             continue

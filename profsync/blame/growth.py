@@ -31,6 +31,7 @@ class Regression:
     function: Function
     effect: float  # as a part of the base's total
     followers: tuple[Function, ...] = ()  # that grew with it
+    is_certain: bool = True  # If not, it may only help to explain one that is.
 
 
 class Side(NamedTuple):

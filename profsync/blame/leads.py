@@ -39,18 +39,20 @@ class Leads:
 
     def best(self, trace: Trace) -> Clue | None:
         found = (
-            clue._replace(strength=clue.strength * size * trace.focus)
+            clue._replace(strength=clue.strength * factor * trace.focus)
             for edit, at, size in trace.changes
-            if at and at.role is not Role.IMPORT and self._reach.is_deployed(at.path)
-            for clue in self._of(edit, at, trace)
+            if at and self._may_matter(at)
+            for clues, factor in ((self._switches(edit, at), 1), (self._of(edit, at, trace), size))
+            for clue in clues
         )
         return max(found, key=lambda each: each.strength, default=None)
 
+    def _may_matter(self, at: Statement) -> bool:
+        is_inert = at.role is Role.IMPORT or any(map(_LABEL.search, at.sets))
+        return not is_inert and self._reach.is_deployed(at.path) and self._reach.is_used(at)
+
     def _of(self, edit: Edit, at: Statement, trace: Trace) -> Iterator[Clue]:
         running = self._running
-        if any(map(_LABEL.search, at.sets)) or not self._reach.is_used(at):
-            return
-        yield from self._switches(edit, at)
         is_near = running.has_file(at.path) or not at.is_in_function
         near = 1 if is_near and running.may_have(at) else 0.7
         # A definition that is only added has no effect until something else uses it.

@@ -32,6 +32,7 @@ _LEAD, _CLEAR_LEAD = 1.2, 1.5  # times what the next commit explains of the same
 _EARLIER = 0.65  # what is left to a commit whose new code became costly only with a later one's
 _ALL_NEW = 0.93  # of a site's cost
 _SHARPNESS = 2  # The odds of a commit go with this power of what it explains.
+_HUNCH = 0.6  # the chance that a doubtful regression is one
 _SECOND_REASON = 0.5  # what counts of the weaker of a commit's clues and its lead
 _SLIGHT = 0.03  # of the base's total; a smaller regression is not worth a guess
 _DWARFED = 0.2  # of the largest regression
@@ -75,81 +76,106 @@ class _Credit(NamedTuple):
 
 
 def rank(history: History, regressions: Sequence[Regression], base: Side, head: Side) -> Ranking:
-    is_retained = bool(head.stacks.metric and head.stacks.metric.type in _RETAINED)
-    reach = Reach(head.files, history.paths)
-    running = Running(base, head)
-    cases = [
-        _Case(
-            Growth(each, [other for other in regressions if other is not each], base, head),
-            reach,
-            running,
-            is_retained,
-        )
-        for each in regressions
-    ]
-    scopes = (scope for case in cases for scope in case.growth.scopes | case.growth.base_scopes)
-    on_stacks = {history.path_of(scope.statements[0].path) for scope in scopes}
-    # The first pass over the history learns the new names, without which no growth is right.
-    patches = {commit.hash: patch for commit, patch in history.patches(on_stacks)}
-    renames = _renames(list(patches.values())) | history.moves
-    for case in cases:
-        case.measure(renames)
-    names = reach.names | {scope.name for case in cases for scope in case.growth.scopes}
-    paths = set(on_stacks)
+    certain = [each for each in regressions if each.is_certain]
+    inquiry = _Inquiry(history, base, head)
+    cases, hunches = inquiry.open(certain, certain), []
+    is_in_repo = bool(inquiry.on_stacks)
+    if unclear := [each for each in cases if each.needs_leads]:
+        inquiry.add_leads(unclear)
+    largest = max(cases, key=lambda each: each.growth.regression.effect, default=None)
+    if largest and largest.needs_leads and largest.best_share < _SURE:
+        hunches = inquiry.open([each for each in regressions if not each.is_certain], certain)
 
-    def widen(others: set[str]) -> None:
-        for _ in range(_MOST_MOVES):
-            for commit in history.commits:
-                if patch := patches.get(commit.hash):
-                    others |= history.former_homes(commit, patch, names, paths | others)
-            if not (others := others - paths):
-                break
-            paths.update(others)
-            again = {commit.hash for commit, _ in history.changes(others)}
-            patches.update((c.hash, patch) for c, patch in history.patches(paths, again))
-
-    def traces(case: _Case) -> Iterator[tuple[Commit, Trace]]:
-        in_order = [(each, patches[each.hash]) for each in history.commits if each.hash in patches]
-        renames = _renames([patch for _, patch in in_order]) | history.moves
-        homes = defaultdict(set)
-        for name, path in (each for _, patch in in_order for each in patch.relocated):
-            homes[renames.get(name, name)].add(path)
-        for commit, patch in in_order:
-            if patch.edits or patch.unguarded or patch.reimported:
-                files = head.files, base.files
-                yield commit, Trace(patch, *files, case.growth, renames, history.moves, homes)
-
-    widen(set(reach.paths))
-    for case in cases:
-        for commit, trace in traces(case):
-            case.weigh(commit, trace)
-        case.settle(history)
-    if doubtful := [each for each in cases if each.needs_leads]:
-        widen(set(reach.nearest(on_stacks, _MOST_FILES)))
-        for case in doubtful:
-            case.add_leads(traces(case))
-
-    largest = max((each.effect for each in regressions), default=0)
-    found = [each for case in cases for each in case.ranked(history, largest)]
-    explained = [each for each in cases if each.is_explained]
+    scale = largest.growth.regression.effect if largest else 0
+    found = [each for case in (*cases, *hunches) for each in case.ranked(history, scale)]
+    explained = [each for each in cases if each.best_share >= _FITS]
     # Where stacks are cut off, a library's part of an explained regression shows without a caller.
     within = {name for case in explained for name in case.growth.libraries_beneath()}
-    others = [each for each in cases if not each.is_explained]
+    others = [each for each in cases if each not in explained]
     return Ranking(
         _in_order(found),
         [e.growth.regression for e in others if e.growth.regression.function.name not in within],
         [each for each in history.commits if any(each.hash in case.clues for case in others)],
-        bool(on_stacks),
+        is_in_repo,
         bool(explained),
     )
 
 
-def _renames(patches: Sequence[Patch]) -> dict[str, str]:
-    """Maps each old name to the last one."""
-    renames: dict[str, str] = {}
-    for patch in reversed(patches):
-        renames |= {old: renames.get(new, new) for old, new in patch.renames.items()}
-    return renames
+class _Inquiry:
+    """Reads the history of more and more files, as the regressions lead to them."""
+
+    def __init__(self, history: History, base: Side, head: Side) -> None:
+        self._history, self._base, self._head = history, base, head
+        self._reach, self._running = Reach(head.files, history.paths), Running(base, head)
+        self._patches: dict[str, Patch] = {}  # by commit
+        self._paths: set[str] = set()  # that those cover
+        self._functions: set[str] = set()  # on the regressions' stacks
+        self.on_stacks: set[str] = set()  # the paths of those
+
+    def open(
+        self, regressions: Sequence[Regression], rivals: Sequence[Regression]
+    ) -> list["_Case"]:
+        """Weighs each commit's clues. A stack belongs to the deepest of the `rivals` on it."""
+        base, head, history = self._base, self._head, self._history
+        is_retained = bool(head.stacks.metric and head.stacks.metric.type in _RETAINED)
+        growths = [Growth(e, [o for o in rivals if o is not e], base, head) for e in regressions]
+        cases = [_Case(each, self._reach, self._running, is_retained) for each in growths]
+        scopes = (scope for each in growths for scope in each.scopes | each.base_scopes)
+        self.on_stacks |= {history.path_of(scope.statements[0].path) for scope in scopes}
+        self._functions |= {scope.name for each in growths for scope in each.scopes}
+        # The first pass over the history learns the new names, without which no growth is right.
+        self._read(self.on_stacks)
+        for case in cases:
+            case.measure(self._renames())
+        self._widen(set(self._reach.paths))
+        for case in cases:
+            for commit, trace in self._traces(case):
+                case.weigh(commit, trace)
+            case.settle(history)
+        return cases
+
+    def add_leads(self, cases: Sequence["_Case"]) -> None:
+        self._widen(set(self._reach.nearest(self.on_stacks, _MOST_FILES)))
+        for case in cases:
+            case.add_leads(self._traces(case))
+
+    def _read(self, paths: set[str]) -> None:
+        again = {commit.hash for commit, _ in self._history.changes(paths - self._paths)}
+        self._paths |= paths
+        if again:
+            patches = self._history.patches(self._paths, again)
+            self._patches |= {commit.hash: patch for commit, patch in patches}
+
+    def _widen(self, paths: set[str]) -> None:
+        """Reads these files, and those from which code that matters was moved."""
+        names = self._reach.names | self._functions
+        for _ in range(_MOST_MOVES):
+            for commit, patch in self._in_order():
+                paths |= self._history.former_homes(commit, patch, names, self._paths | paths)
+            if paths <= self._paths:
+                break
+            self._read(paths)
+
+    def _in_order(self) -> list[tuple[Commit, Patch]]:
+        return [
+            (e, self._patches[e.hash]) for e in self._history.commits if e.hash in self._patches
+        ]
+
+    def _renames(self) -> dict[str, str]:
+        """Maps each old name and path to the last one."""
+        renames: dict[str, str] = {}
+        for _, patch in reversed(self._in_order()):
+            renames |= {old: renames.get(new, new) for old, new in patch.renames.items()}
+        return renames | self._history.moves
+
+    def _traces(self, case: "_Case") -> Iterator[tuple[Commit, Trace]]:
+        files, moves = (self._head.files, self._base.files), self._history.moves
+        renames, homes = self._renames(), defaultdict(set)
+        for name, path in (each for patch in self._patches.values() for each in patch.relocated):
+            homes[renames.get(name, name)].add(path)
+        for commit, patch in self._in_order():
+            if patch.edits or patch.unguarded or patch.reimported:
+                yield commit, Trace(patch, *files, case.growth, renames, moves, homes)
 
 
 def _in_order(found: list[tuple[float, Suspect]]) -> list[Suspect]:
@@ -249,8 +275,8 @@ class _Case:
         }
 
     @property
-    def is_explained(self) -> bool:
-        return max(self._shares.values(), default=0) >= _FITS
+    def best_share(self) -> float:
+        return max(self._shares.values(), default=0)
 
     @property
     def needs_leads(self) -> bool:
@@ -268,7 +294,8 @@ class _Case:
         for commit, lead in self._leads.items():
             weaker, stronger = sorted((scores.get(commit, 0), lead.strength))
             scores[commit] = stronger + _SECOND_REASON * weaker * max(1 - stronger, 0)
-        if (best := max(scores.values(), default=0)) < _FITS:
+        is_certain = self.growth.regression.is_certain
+        if (best := max(scores.values(), default=0)) < (_FITS if is_certain else _SURE):
             return []
         odds = _FITS**_SHARPNESS + sum(each**_SHARPNESS for each in scores.values())
         ranked = []
@@ -283,13 +310,13 @@ class _Case:
                 for credit in self._credited[each.hash].values():
                     amounts[credit.site, credit.reason] += credit.amount
                 site, reason = max(amounts, key=amounts.__getitem__)
-                confidence = self._confidence(each.hash)
+                confidence = self._confidence(each.hash) if is_certain else "low"
                 # A large regression shifts the cost of other code a little, as by its garbage.
                 if confidence == "high" and effect < min(_SLIGHT, _DWARFED * largest):
                     confidence = "medium"
                 suspect = self._suspect(each, site, reason, confidence)
             if suspect.confidence != "low" or score >= _FAR_BEHIND * best:
-                chance = score**_SHARPNESS / odds
+                chance = score**_SHARPNESS / odds * (1 if is_certain else _HUNCH)
                 ranked.append((chance * min(score, 1) * effect, suspect))
         return ranked
 

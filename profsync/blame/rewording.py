@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache
+from itertools import pairwise
 
 from profsync.blame.conditions import TEST_WORDS, conditions_of
 from profsync.blame.edits import Edit, Patch
@@ -37,6 +38,11 @@ class Rewordings:
                 names = [each.scope.name] if each.scope.name else each.sets
                 for name in set(names) - self._old_words:
                     self._made[name] |= set(each.tokens) - each.scope.locals - _DECLARES - {name}
+        self._folded = {  # the new definitions that stand for a part of an old statement
+            new: [e for e in names if self._made[e] <= set(patch.tokens_before(old))]
+            for new, old in patch.earlier.items()
+            if (names := new.names & self._made.keys())
+        }
         self._has_same_flow = cache(self._compare_flow)
 
     def keeps_conditions(self, new: Statement) -> bool:
@@ -55,7 +61,7 @@ class Rewordings:
         if statement.role in (Role.BRANCH, Role.LOOP) or statement.tokens == ("continue",):
             allowed = _LOOP_WORDS if statement.role is Role.LOOP else TEST_WORDS
             return changed <= allowed and self._has_same_flow(self._scope_after(statement))
-        if not edit.before and self._is_alias(statement):
+        if not edit.before and (self._is_alias(statement) or self._is_extracted(statement)):
             return True
         old, new = edit.before, edit.after
         if old and new and old.arguments == new.arguments and not (gained and lost):
@@ -69,15 +75,9 @@ class Rewordings:
     def _unfolded(self, edit: Edit) -> tuple[set[str], set[str]]:
         """Puts back in its place what the commit moved into a new constant or function."""
         gained, lost = set(edit.gained), set(edit.lost)
-        had = set(self._patch.tokens_before(edit.before)) if edit.before else set()
-        for name in self._made.keys() & (edit.after.names if edit.after else ()):
-            if had and self._made[name] <= had:
-                gained.discard(name)
-                lost -= self._made[name]
-        if not edit.before and not edit.statement.is_in_function:
-            names = edit.statement.sets & self._made.keys()
-            if names and all(self._made[each] <= self._old_words for each in names):
-                return set(), set()
+        for name in self._folded.get(edit.statement, ()):
+            gained.discard(name)
+            lost -= self._made[name]
         return gained, lost
 
     def _is_alias(self, new: Statement) -> bool:
@@ -85,12 +85,17 @@ class Rewordings:
         header = self._patch.earlier.get(new.scope.statements[0])
         if not header or not new.binds or new.calls or new.role is not Role.PLAIN:
             return False
+        if ("=", "[") in pairwise(new.tokens):  # That builds a list.
+            return False
         in_loops = {
             name for e in header.scope.statements if e.role is Role.LOOP for name in e.binds
         }
         others = set(new.tokens) - new.scope.locals - _DECLARES - {"[", "]"}
         is_fresh = new.binds.isdisjoint(header.scope.locals - in_loops)
         return is_fresh and others <= new.names & self._old_words
+
+    def _is_extracted(self, new: Statement) -> bool:
+        return not new.is_in_function and any(map(new.sets.intersection, self._folded.values()))
 
     def _scope_after(self, statement: Statement) -> Scope:
         heir = self._patch.later.get(statement.scope.statements[0])

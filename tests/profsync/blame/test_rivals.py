@@ -47,6 +47,34 @@ CASES = {
     "a cache that is filled under another key": Case(
         {"store.py": CACHED}, [[("store.py", "cache[k] = v", "cache[k, 1] = v")], MORE_TRIES], GET
     ),
+    "a cache that is filled only on a new condition": Case(
+        {"store.py": CACHED},
+        [
+            [("store.py", "    cache[k] = v", "    if v.is_whole:\n        cache[k] = v")],
+            MORE_TRIES,
+        ],
+        GET,
+    ),
+    "a cache that no longer finds what is empty": Case(
+        {"store.py": CACHED.replace("k in cache", "cache.get(k) is not None")},
+        [[("store.py", " is not None", "")], MORE_TRIES],
+        GET,
+    ),
+    "a constant, against a field that a function sets which never runs": Case(
+        {"store.py": SCAN.replace("STEP)", "k.step)") + "\ndef other(k):\n    k.step = a\n"},
+        [[("store.py", "512", "280")], [("store.py", "step = a", "step = b")]],
+        GET,
+    ),
+    "a constant, against a parameter in an interface": Case(
+        {"a/a.go": "package a\nconst N = 8\ntype I interface{A()}\nfunc Get() {\nf(N, r.x)\n}"},
+        [[("a/a.go", "8", "12")], [("a/a.go", "A()", "A(); B(x string, y []byte)")]],
+        [("example.com/m/a.Get", "a/a.go", "f(N")],
+    ),
+    "a constant, against the rename of a variable around the function": Case(
+        {"a.py": "N = 8\ndef make(rows):\n    def get():\n        fetch(rows, N)\n"},
+        [[("a.py", "8", "12")], [("a.py", "rows", "lines")]],
+        [("get", "a.py", "fetch(")],
+    ),
     "a cache that another function empties": Case(
         {"store.py": CACHED},
         [[("store.py", "    save(k)", "    save(k)\n    clear_cache()")], MORE_TRIES],
@@ -183,3 +211,67 @@ def test_an_edit_at_a_caller_fits_less_if_the_rest_of_its_work_did_not_grow(repo
     repo.release("v2", costs(400))
 
     assert repo.blame("v1", "v2", "--json").lines[0]["commit"] == guilty
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "function", "recorded"),
+    [
+        (
+            {
+                "go.mod": "module github.com/acme/kit/v2\n",
+                "a.go": "package kit\nfunc Get() {\n%s\n}",
+            },
+            "a.go",
+            "github.com/acme/kit/v2.Get",
+            "github.com/acme/kit/v2/a.go",
+        ),
+        (
+            {"package.json": '{"name": "@acme/kit"}', "a.js": "function Get() {\n%s\n}"},
+            "a.js",
+            "Get",
+            "/app/node_modules/@acme/kit/a.js",
+        ),
+    ],
+)
+def test_a_library_s_own_repo_is_known_by_its_module_s_name(repo, files, path, function, recorded):
+    repo.write({name: text.replace("%s", "scan(a)") for name, text in files.items()})
+    repo.commit()
+    stack = ("main.run", "/app/load/main.go", 3), repo.frame(function, path, "scan(", recorded)
+    repo.release("v1", {stack: 30})
+    guilty = repo.edit(path, "scan(a)", "scan(sorted(a))")
+    repo.release("v2", {stack: 300})
+
+    first = repo.blame("v1", "v2", "--json").lines[0]
+
+    assert (first["commit"], first["file"]) == (guilty, path)
+    assert first["evidence"].startswith("added the call to `sorted`")
+
+
+def test_the_cost_of_joined_lines_takes_nothing_from_a_new_line(repo):
+    repo.write({"a.py": "def run(k):\n    f = ALL[k]\n    return f(k)\n\ndef step(k):\n    pass\n"})
+    repo.commit()
+
+    def old():
+        return repo.frame("run", "a.py", "    return"), repo.frame("step", "a.py", "pass")
+
+    repo.release("v1", {old(): 300})
+    guilty = repo.edit("a.py", "    f =", "    note(repr(k))\n    f =")
+    repo.edit("a.py", "    f = ALL[k]\n    return f(", "    return ALL[k](")
+    repo.release("v2", {old(): 300, (repo.frame("run", "a.py", "note("),): 150})
+
+    (only,) = repo.blame("v1", "v2", "--json").lines
+
+    assert (only["commit"], only["confidence"]) == (guilty, "high")
+
+
+def test_a_slight_regression_beside_a_large_one_gets_no_sure_answer(repo):
+    repo.write({"store.py": SCAN + "\ndef put(k):\n    save(k)\n"})
+    repo.commit()
+    get, put = (repo.frame(*GET[0]),), (repo.frame("put", "store.py", "save("),)
+    repo.release("v1", {get: 30, put: 2})
+    large, slight = repo.edit("store.py", "512", "4"), repo.edit("store.py", "e(k)", "e(sorted(k))")
+    repo.release("v2", {get: 400, put: 20})
+
+    rows = repo.blame("v1", "v2", "--json").lines
+
+    assert [(e["commit"], e["confidence"]) for e in rows] == [(large, "high"), (slight, "medium")]
