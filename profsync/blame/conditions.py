@@ -9,7 +9,7 @@ from profsync.blame.syntax import Role, Statement, guards_of
 Spell = Callable[[Statement], Sequence[str]]
 
 _JOINS = {"and": True, "&&": True, "or": False, "||": False}  # whether all terms have to hold
-_NOTHING = frozenset(["0", "None", "null", "nil", "undefined", "false", "False", "isEmpty"])
+_NOTHING = frozenset(["0", "None", "null", "nil", "undefined", "isEmpty"])
 _FILLER = frozenset(["if", "elif", "else", "len", "length", "size", ".", "self", "this"])
 _EQUALS, _DIFFERS = frozenset(["==", "===", "is"]), frozenset(["!=", "!=="])
 _ORDER = frozenset(["<", ">", "<=", ">="])

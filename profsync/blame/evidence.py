@@ -39,6 +39,7 @@ NEARBY = 0.15
 _DEPENDS = "at {at}, on which {site} depends; that"
 _FOCUSED = 6  # edits; a commit with more is likelier to touch some name by chance
 _MOSTLY_NEW = 0.85  # of a site's cost
+_REWORDED = 0.25  # the size of an edit that seems to say the same in other words
 _READ_THERE = 0.7  # the least weight of a name that the site reads itself
 _IDLE = 0.6  # what is left to an edit in a function that was not seen to run
 _OPERATORS = {"or": "or", "||": "or", "and": "and", "&&": "and"}
@@ -74,7 +75,7 @@ class Trace:
         self.unguarded: dict[Statement, Statement] = {}
         self.origins: dict[Edit, Statement] = {}  # the base's version of an edited statement
 
-        self.reworded: set[Statement] = set()
+        self.reworded: dict[Statement, Edit] = {}
 
         edits, rewordings = dict.fromkeys(patch.edits.values()), Rewordings(patch)
         self.focus = max(min(_FOCUSED / (len(edits) or 1), 1) ** 0.15, 0.6)
@@ -100,7 +101,7 @@ class Trace:
         for edit in edits:
             if edit.after and (heir := heirs.get(edit.after)):
                 if rewordings.holds(edit):
-                    self.reworded.add(heir)
+                    self.reworded[heir] = edit
                 elif self._lasts(edit, heir, origins.get(heir)):
                     self.edits[heir] = edit
                     if heir in origins:
@@ -130,6 +131,7 @@ class Trace:
         """Lists each edit with its place at the head, if it has one, and its size."""
         return [
             *((edit, heir, self.size_of(edit, heir)) for heir, edit in self.edits.items()),
+            *((edit, heir, _REWORDED) for heir, edit in self.reworded.items() if edit.before),
             *((e, scopes[0].statements[0] if scopes else None, 1) for e, scopes in self.removed),
         ]
 
@@ -481,8 +483,10 @@ def _in_its_function(trace: Trace, around: Surroundings) -> Iterator[Clue]:
                 name for each in around.guards + around.inputs for name in each.names
             }
             releases = around.users and old.calls and old.names & statement.binds
+            # What it did may have spared later calls their work.
+            fit = 0.3 if old.sets or (old.calls and not old.binds) else NEARBY
             yield Clue(
-                0.8 if stores or releases else 0.65 if bears else NEARBY,
+                0.8 if stores or releases else 0.65 if bears else fit,
                 statement,
                 "removed `{subject}` near {at}, which",
                 False,

@@ -2,7 +2,7 @@
 
 import math
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -199,6 +199,7 @@ class _Case:
         self._credited: dict[str, dict[Path, _Credit]] = defaultdict(dict)  # by commit
         self._shares: dict[str, float] = {}  # of the growth, by commit
         self._leads: dict[str, Clue] = {}  # by commit
+        self._has_lead = False  # that is worth a guess
         self.growth, self._reach, self._is_retained = growth, reach, is_retained
         self.clues: dict[str, dict[Site, list[Clue]]] = {}  # by commit, oldest first
         self._surroundings: dict[Site, list[Surroundings]] = {}
@@ -286,7 +287,13 @@ class _Case:
 
     def add_leads(self, traces: Iterable[tuple[Commit, Trace]]) -> None:
         leads = Leads(self.growth, self._running, self._reach)
-        self._leads = {c.hash: lead for c, trace in traces if (lead := leads.best(trace))}
+        found = {commit.hash: lead for commit, trace in traces if (lead := leads.best(trace))}
+        self._has_lead = any(each.strength >= _FITS for each in found.values())
+        # What holds for many commits says less about each.
+        alike = Counter(each.words for each in found.values())
+        for commit, lead in found.items():
+            strength = lead.strength / alike[lead.words] ** 0.2
+            self._leads[commit] = lead._replace(strength=strength)
 
     def ranked(self, history: History, largest: float) -> list[tuple[float, Suspect]]:
         """Gives each suspect the part of the base's total that it is expected to answer for."""
@@ -295,7 +302,8 @@ class _Case:
             weaker, stronger = sorted((scores.get(commit, 0), lead.strength))
             scores[commit] = stronger + _SECOND_REASON * weaker * max(1 - stronger, 0)
         is_certain = self.growth.regression.is_certain
-        if (best := max(scores.values(), default=0)) < (_FITS if is_certain else _SURE):
+        best = max(scores.values(), default=0)
+        if best < (_FITS if is_certain else _SURE) and not self._has_lead:
             return []
         odds = _FITS**_SHARPNESS + sum(each**_SHARPNESS for each in scores.values())
         ranked = []

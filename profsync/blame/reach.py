@@ -16,6 +16,7 @@ from profsync.blame.syntax import Role, Statement, guards_of, is_check, is_parse
 CHECK = 0.4  # the weight of a guard that only ends its function with an error
 
 _HOPS = 4
+_SHORTEST_SHARED = 2  # letters of a name that is followed to another file
 _FAINT = 0.2  # the weight below which a name is not followed
 _FEW_PLACES = 2  # A name that is set in more places says less about each.
 _MOST_RELATED = 40  # files in which a name is looked for, if no changed file defines it
@@ -333,6 +334,8 @@ class Reach:
             return reading.is_key or bool(
                 re.search(r"[a-zA-Z][_-][a-zA-Z]|[a-z][A-Z]", reading.name)
             )
+        if len(reading.name) < _SHORTEST_SHARED:
+            return path == reading.path
         folder = posixpath.dirname(path)
         is_one_package = folder == posixpath.dirname(reading.path) and path.endswith(
             (".go", ".java")

@@ -80,11 +80,11 @@ def test_growth_that_is_in_doubt_may_explain_the_collector_s(repo):
     guilty = repo.edit("a/a.go", "use(all)", "use(all)\nclone(all)")
     repo.edit("cmd/main.go", "name", "title")
     costs, clone = {get: 30, collector: 250}, (repo.frame(*GET[:2], "clone("),)
-    head, busy = repo.release("v2", costs), repo.release("busy", costs | {clone: 400})
+    head, busy = repo.release("v2", costs), repo.release("busy", costs | {clone: 150})
     for each in sorted(busy.iterdir())[:3]:
         each.replace(head / each.name)
 
-    first = repo.blame("v1", "v2", "--json").lines[0]
+    first = repo.blame("v1", "v2", "--json", "--same-traffic").lines[0]
 
     assert (first["commit"], first["confidence"]) == (guilty, "low")
     assert first["evidence"].startswith("added the call to `clone`")

@@ -1,4 +1,4 @@
-"""Planted changes among decoys, with made-up costs. benchmarks/blame has recorded ones."""
+"""Planted changes among decoys, with made-up costs."""
 
 from typing import NamedTuple
 
