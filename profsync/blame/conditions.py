@@ -19,22 +19,25 @@ TEST_WORDS = frozenset(
 )
 
 
+Term = tuple[Hashable, bool]  # with whether it has to be true
+
+
 class _Test(NamedTuple):
-    terms: frozenset[tuple[Hashable, bool]]  # each with whether it has to be true
+    terms: frozenset[Term]
     needs_all: bool
 
     def negated(self) -> "_Test":
         return _Test(frozenset((term, not sign) for term, sign in self.terms), not self.needs_all)
 
-    def parts(self) -> Iterator[Hashable]:
+    def parts(self) -> Iterator[Term]:
         """Yields what has to hold, each part by itself."""
         if self.needs_all or len(self.terms) < 2:
             yield from self.terms
         else:
-            yield self.terms
+            yield self.terms, True
 
 
-def conditions_of(statement: Statement, spell: Spell) -> set[Hashable]:
+def conditions_of(statement: Statement, spell: Spell) -> set[Term]:
     """Returns what has to hold for a statement to run. With more of it, it runs less often."""
     around = dict(_branches(statement, spell))
     found = {part for test in around.values() for part in test.parts()}
@@ -49,9 +52,7 @@ def conditions_of(statement: Statement, spell: Spell) -> set[Hashable]:
             if len(tests) == 1:
                 found.update(tests[0].negated().parts())
             elif tests:
-                terms = frozenset(
-                    (p, True) if isinstance(p, frozenset) else p for t in tests for p in t.parts()
-                )
+                terms = frozenset(part for test in tests for part in test.parts())
                 found.update(_Test(terms, True).negated().parts())
     return found
 
@@ -73,7 +74,7 @@ def _test_of(words: Sequence[str]) -> _Test:
     return _Test(frozenset(map(_term_of, terms)), all(joins))
 
 
-def _term_of(words: list[str]) -> tuple[Hashable, bool]:
+def _term_of(words: list[str]) -> Term:
     """Makes `len(x) == 0`, `x is None` and `not x` one term, and `a >= b` that of `not a < b`."""
     sign = sum(each in ("not", "!") or each in _DIFFERS for each in words) % 2 == 0
     words = [each for each in words if each not in ("not", "!") and each not in _FILLER]

@@ -35,7 +35,7 @@ class Leads:
     def __init__(self, growth: Growth, running: Running, reach: Reach) -> None:
         self._growth, self._running, self._reach = growth, running, reach
         self._matching = growth.part_in(lambda e: self._is_matching(e) and self._is_dearer(e))
-        self._memory = growth.part_in(lambda e: bool(_MEMORY.search(e.leaf)) and self._is_dearer(e))
+        self._memory = growth.part_in(lambda e: _on_memory(e) * self._is_dearer(e))
 
     def best(self, trace: Trace) -> Clue | None:
         found = (
@@ -63,7 +63,7 @@ class Leads:
             words = "changed a pattern at {at}, and the matching of patterns"
             yield Clue(_SAME_KIND * near * self._matching, at, words)
         if takes_room(edit):
-            words = "changed a size or a use of memory at {at}, and the work on memory"
+            words = "changed a size or a use of memory at {at}, and cost that may lie in that"
             yield Clue(_SAME_KIND * near * self._memory, at, words)
         if sets_up(at) and is_parsed(at.path) and not running.has(at):
             fit = _SETTING * near * (1 if edit.before else 0.8)
@@ -95,6 +95,11 @@ class Leads:
             return bool(_MATCHER.search(path.leaf))
         statements = self._growth.statements.get(path.sites[0], ()) if path.sites else ()
         return any(map(_matches, statements))
+
+
+def _on_memory(path: Path) -> float:
+    """A compiler may write a copy out in place, which then looks like own cost."""
+    return 1 if _MEMORY.search(path.leaf) else 0.6 * (path.leaf in ("", "runtime.asyncPreempt"))
 
 
 def _matches(statement: Statement) -> bool:

@@ -32,6 +32,7 @@ _LEAD, _CLEAR_LEAD = 1.2, 1.5  # times what the next commit explains of the same
 _EARLIER = 0.65  # what is left to a commit whose new code became costly only with a later one's
 _ALL_NEW = 0.93  # of a site's cost
 _SHARPNESS = 2  # The odds of a commit go with this power of what it explains.
+_GUESS = 0.15  # the least strength of a lead that is listed where no commit fits
 _HUNCH = 0.6  # the chance that a doubtful regression is one
 _SECOND_REASON = 0.5  # what counts of the weaker of a commit's clues and its lead
 _SLIGHT = 0.03  # of the base's total; a smaller regression is not worth a guess
@@ -288,7 +289,7 @@ class _Case:
     def add_leads(self, traces: Iterable[tuple[Commit, Trace]]) -> None:
         leads = Leads(self.growth, self._running, self._reach)
         found = {commit.hash: lead for commit, trace in traces if (lead := leads.best(trace))}
-        self._has_lead = any(each.strength >= _FITS for each in found.values())
+        self._has_lead = any(each.strength >= _GUESS for each in found.values())
         # What holds for many commits says less about each.
         alike = Counter(each.words for each in found.values())
         for commit, lead in found.items():
@@ -298,8 +299,8 @@ class _Case:
     def ranked(self, history: History, largest: float) -> list[tuple[float, Suspect]]:
         """Gives each suspect the part of the base's total that it is expected to answer for."""
         scores, effect = dict(self._shares), self.growth.regression.effect
-        for commit, lead in self._leads.items():
-            weaker, stronger = sorted((scores.get(commit, 0), lead.strength))
+        for commit, clue in self._leads.items():
+            weaker, stronger = sorted((scores.get(commit, 0), clue.strength))
             scores[commit] = stronger + _SECOND_REASON * weaker * max(1 - stronger, 0)
         is_certain = self.growth.regression.is_certain
         best = max(scores.values(), default=0)

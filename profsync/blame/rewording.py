@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from itertools import pairwise
 
-from profsync.blame.conditions import TEST_WORDS, conditions_of
+from profsync.blame.conditions import TEST_WORDS, Term, conditions_of
 from profsync.blame.edits import Edit, Patch
 from profsync.blame.syntax import Role, Scope, Statement, words
 
@@ -118,12 +118,12 @@ class Rewordings:
             and all(before == now for before, now in conditions)
         )
 
-    def _conditions(self, old: Statement, new: Statement) -> tuple[set[object], set[object]]:
+    def _conditions(self, old: Statement, new: Statement) -> tuple[set[Term], set[Term]]:
         def spell(each: Statement) -> list[str]:
             values = (self._made.get(token, ()) for token in each.tokens)
             return [min(v) if len(v) == 1 else t for t, v in zip(each.tokens, values, strict=True)]
 
-        return {*conditions_of(old, self._patch.tokens_before)}, {*conditions_of(new, spell)}
+        return conditions_of(old, self._patch.tokens_before), conditions_of(new, spell)
 
 
 def _is_same_text(edit: Edit, changed: Collection[str]) -> bool:

@@ -25,6 +25,11 @@ CASES = {
         [GET, ("runtime.gcAssistAlloc", "/go/src/runtime/mgcmark.go", None)],
         [GET],
     ),
+    "changed a size or a use of memory at `b.go:4`": Case(
+        GO | {"a/b.go": "package a\n\ntype Row struct {\nid int\n}\n"},
+        [[("a/b.go", "id int", "pad [4096]byte\nid int")], [("cmd/main.go", "name", "title")]],
+        [GET],
+    ),
     "changed how the program is set up": Case(
         FILES,
         [[("rules.py", "start(", "start_strictly(")], [("fancy.py", "return a", "return copy(a)")]],
