@@ -98,8 +98,10 @@ class Leads:
 
 
 def _on_memory(path: Path) -> float:
-    """A compiler may write a copy out in place, which then looks like own cost."""
-    return 1 if _MEMORY.search(path.leaf) else 0.6 * (path.leaf in ("", "runtime.asyncPreempt"))
+    """Go's compiler may write a copy out in place, which then looks like own cost."""
+    is_go = any(each.scope.statements[0].path.endswith(".go") for each in path.sites[:1])
+    is_own = is_go and path.leaf in ("", "runtime.asyncPreempt")
+    return 1 if _MEMORY.search(path.leaf) else 0.6 * is_own
 
 
 def _matches(statement: Statement) -> bool:
