@@ -63,7 +63,7 @@ class Leads:
             words = "changed a pattern at {at}, and the matching of patterns"
             yield Clue(_SAME_KIND * near * self._matching, at, words)
         if takes_room(edit):
-            words = "changed a size or a use of memory at {at}, and cost that may lie in that"
+            words = "changed a size or a use of memory at {at}, and cost that may be of memory"
             yield Clue(_SAME_KIND * near * self._memory, at, words)
         if sets_up(at) and is_parsed(at.path) and not running.has(at):
             fit = _SETTING * near * (1 if edit.before else 0.8)

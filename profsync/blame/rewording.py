@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache
-from itertools import pairwise
 
 from profsync.blame.conditions import TEST_WORDS, Term, conditions_of
 from profsync.blame.edits import Edit, Patch
@@ -23,6 +22,7 @@ _IDIOMS = (
     frozenset(["[", "]", "+=", "append"]),
 )
 _FORMATS = frozenset(["%", "+", "format", "${"])
+_COPIES = re.compile(r"=\s*\[|\[[^]]*:")  # a new list, or a slice
 _PLACEHOLDER = re.compile(r'^"|%[sdrv]|\{\w*\}')
 
 
@@ -85,7 +85,7 @@ class Rewordings:
         header = self._patch.earlier.get(new.scope.statements[0])
         if not header or not new.binds or new.calls or new.role is not Role.PLAIN:
             return False
-        if ("=", "[") in pairwise(new.tokens):  # That builds a list.
+        if _COPIES.search(new.text):
             return False
         in_loops = {
             name for e in header.scope.statements if e.role is Role.LOOP for name in e.binds
@@ -132,7 +132,7 @@ def _is_same_text(edit: Edit, changed: Collection[str]) -> bool:
     def letters(tokens: Iterable[str]) -> str:
         return "".join(_PLACEHOLDER.sub("", each) for each in tokens if each.startswith('"'))
 
-    is_formatting = all(each.startswith('"') or each in _FORMATS for each in changed)
-    if not (edit.before and edit.after and is_formatting):
+    signs = {each for each in changed if not each.startswith('"')}
+    if not (edit.before and edit.after and 0 < len(signs) < len(changed) and signs <= _FORMATS):
         return False
     return letters(edit.before.tokens) == letters(edit.after.tokens)

@@ -68,6 +68,7 @@ OTHER = {
     "py: either for both": (" and mode", " or mode"),
     "py: a name for another number": ("17", "TRIES", "SIZE =", "TRIES = 900\nSIZE ="),
     "py: another text": (LABEL, 'f"{mode}/all/{key}"'),
+    "py: a count in a pattern": ('"%s:%s"', '"%s{900}:%s"'),
     "go: an opposite": ("if seen[key]", "if !seen[key]"),
     "go: a second loop": (
         "if seen[key] {",
