@@ -326,7 +326,7 @@ class _Case:
                 suspect = self._suspect(each, site, reason, confidence)
             if suspect.confidence != "low" or score >= _FAR_BEHIND * best:
                 chance = score**_SHARPNESS / odds * (1 if is_certain else _HUNCH)
-                ranked.append((chance * min(score, 1) * effect, suspect))
+                ranked.append((chance * math.sqrt(min(score, 1)) * effect, suspect))
         return ranked
 
     def _newness(self, site: Site) -> float:

@@ -249,7 +249,7 @@ class Reach:
                 for each in self._definitions(reading.name, reading.path)
                 if may_set(each, reading.name, reading.name in reached.members)
             ]
-            places = len({each.scope for each in definitions if each.scope.name})
+            places = len({e.scope for e in definitions if e.scope.name and _gives_value(e)})
             if places > _FEW_PLACES and not MEMO.search(reading.name):
                 reading = reading._replace(weight=reading.weight * (_FEW_PLACES / places) ** 0.35)
                 reached.names[reading.name] = reached.names[reading.name]._replace(

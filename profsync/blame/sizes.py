@@ -32,8 +32,8 @@ def size_of(edit: Edit, heir: Statement, origin: Statement | None, keys: Collect
     if is_text and _ENDS_BADLY.intersection(heir.tokens):
         return 0.3
     if not heir.scope.name and not heir.is_in_function:  # a longer table
-        more = len(edit.after.tokens) / (len(edit.before.tokens) or 1) - 1
-        if more > 0.25 and not all(map(_NUMBER.match, changed)):
+        more = len(edit.after.tokens) - len(edit.before.tokens)
+        if more > max(len(edit.before.tokens) / 4, 1) and not all(map(_NUMBER.match, changed)):
             return 1
     if changed and all(_NUMBER.match(each) or each in "*<" for each in changed):
         step = _log_size(edit.after) - _log_size(edit.before)
