@@ -183,7 +183,7 @@ def _in_order(found: list[tuple[float, Suspect]]) -> list[Suspect]:
     """Lists each commit once, with its best evidence. Those that answer for most go first."""
     totals: dict[str, float] = defaultdict(float)
     best: dict[str, Suspect] = {}
-    for amount, suspect in sorted(found, key=lambda each: -each[0]):
+    for amount, suspect in sorted(found, key=lambda e: (e[1].confidence != "high", -e[0])):
         totals[suspect.commit] += amount
         best.setdefault(suspect.commit, suspect)
     ordered = sorted(best.values(), key=lambda each: -totals[each.commit])
