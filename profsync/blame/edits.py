@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from profsync.blame.syntax import Role, Scope, Source, Statement, guards_of
 
@@ -402,5 +402,6 @@ def _key(statement: Statement) -> tuple[str, ...]:
     return statement.path, *statement.scope.key
 
 
+@lru_cache(maxsize=1 << 12)
 def stem_of(path: str) -> str:
     return posixpath.splitext(posixpath.basename(path))[0]

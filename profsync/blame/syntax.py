@@ -510,6 +510,7 @@ class _Walk:
                 _bind(target, into.binds if is_local else into.sets, into.sets)
 
 
+@cache
 def _role_of(kind: str) -> Role:
     roles = (_LOOPS, Role.LOOP), (_BRANCHES, Role.BRANCH), (_EXITS, Role.EXIT)
     return next(
