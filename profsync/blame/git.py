@@ -137,6 +137,10 @@ class Repo:
         self.load([object_id])
         return self._blobs[object_id]
 
+    def file(self, ref: str, path: str) -> bytes:
+        """Returns one file without listing the tree, or nothing if the ref lacks it."""
+        return self._try("cat-file", "blob", "--end-of-options", f"{ref}:{path}").stdout
+
     def copy(self, commit: str, folder: Path) -> None:
         """Writes a commit's files. `git archive` would leave out those marked export-ignore."""
         folder.mkdir(parents=True, exist_ok=True)

@@ -22,6 +22,16 @@ _MOST_MODULES = 200
 _MODULE = re.compile(rb'(?m)(?:^module\s+"?|"name"\s*:\s*")([^\s"]+)')
 
 
+def own_pattern(repo: Repo, ref: str) -> str | None:
+    """Returns a pattern for own code, if profiles alone show the repo's Go module as a library."""
+    if not (found := _MODULE.search(repo.file(ref, "go.mod"))):
+        return None
+    module = found[1].decode(errors="replace")
+    if origin_of(Frame(f"{module}/a.F", f"{module}/a/a.go")).kind is not Kind.DEPENDENCY:
+        return None
+    return rf"^main\.|^{re.escape(module)}[./]"
+
+
 class Place(NamedTuple):
     scope: Scope
     statements: list[Statement]  # the one at the frame's line, or else all that it may be at

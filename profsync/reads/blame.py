@@ -99,13 +99,15 @@ class BlameRead(Listing["Blame"]):
             without_regression,
         )
         from profsync.blame.builds import Build
+        from profsync.blame.places import own_pattern
 
+        view = replace(self.view, own=self.view.own or own_pattern(repo, self.head_ref or "HEAD"))
         diff = DiffRead(
             base=self.base or ["version=@previous"],
             head=self.head or ["version=@latest"],
             threshold=self.threshold,
             same_traffic=self.same_traffic,
-            view=self.view,
+            view=view,
         )
         comparison = diff.result(query)
         if not comparison.traffic:
@@ -117,7 +119,7 @@ class BlameRead(Listing["Blame"]):
             if build.others > 0:
                 query.reporter.note(f"The {role} has several versions; taking {build.version}.")
         growth = growth_in(comparison)
-        view = replace(self.view, metric=comparison.metric.type)
+        view = replace(view, metric=comparison.metric.type)
         return blame(repo, regressions, (base, head), (self.base_ref, self.head_ref), view, growth)
 
     def _of_finding(self, finding: "Finding", query: "Query", repo: "Repo") -> "Blame":

@@ -275,3 +275,23 @@ def test_a_slight_regression_beside_a_large_one_gets_no_sure_answer(repo):
     rows = repo.blame("v1", "v2", "--json").lines
 
     assert [(e["commit"], e["confidence"]) for e in rows] == [(large, "high"), (slight, "medium")]
+
+
+def test_a_well_known_go_module_is_own_code_in_its_own_repo(repo):
+    module, names = "github.com/gorilla/mux", ("Get", "Put", "List", "Walk", "Find")
+    code = "".join(f"func {name}() {{\nscan{name}(a)\n}}\n" for name in names)
+    repo.write({"go.mod": f"module {module}\n", "a.go": f"package mux\n{code}"})
+    repo.commit()
+
+    def costs(of_get):
+        callers = ("main.run", "/app/load/main.go", 3), (f"{module}.Serve", f"{module}/b.go", 3)
+        frames = (repo.frame(f"{module}.{n}", "a.go", f"scan{n}", f"{module}/a.go") for n in names)
+        return {(*callers, frame): 300 if n else of_get for n, frame in enumerate(frames)}
+
+    repo.release("v1", costs(300))
+    guilty = repo.edit("a.go", "scanGet(a)", "scanGet(sorted(a))")
+    repo.release("v2", costs(900))
+
+    first = repo.blame("v1", "v2", "--json").lines[0]
+
+    assert (first["commit"], first["function"]) == (guilty, f"{module}.Get")
