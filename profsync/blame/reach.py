@@ -19,6 +19,7 @@ _HOPS = 4
 _SHORTEST_SHARED = 2  # letters of a name that is followed to another file
 _FAINT = 0.2  # the weight below which a name is not followed
 _FEW_PLACES = 2  # A name that is set in more places says less about each.
+_WORDS_APART = bytes(each if each > 127 or chr(each).isalnum() else ord(" ") for each in range(256))
 _MOST_RELATED = 40  # files in which a name is looked for, if no changed file defines it
 _MOST_NAMES = 200
 _LONGEST = 400  # tokens of a statement, and entries of a table; the rest is data
@@ -419,13 +420,9 @@ class Reach:
         return [e for e in related[:_MOST_RELATED] if len(self._files.read(e)) < _LARGEST_RELATED]
 
     def _words_of(self, path: str) -> set[str]:
-        words = set(
-            re.findall(
-                r"[\w-]+" if not is_parsed(path) else r"\w+",
-                self._files.read(path).decode(errors="replace"),
-            )
-        )
-        return set(map(spelling, words))
+        """Returns the `spelling` of each word, all at once, which is many times as quick."""
+        text = self._files.read(path).translate(_WORDS_APART, b"_" if is_parsed(path) else b"_-")
+        return set(text.decode(errors="replace").lower().split())
 
 
 @lru_cache(maxsize=1 << 16)

@@ -294,4 +294,4 @@ def test_a_well_known_go_module_is_own_code_in_its_own_repo(repo):
 
     first = repo.blame("v1", "v2", "--json").lines[0]
 
-    assert (first["commit"], first["function"]) == (guilty, f"{module}.Get")
+    assert (first["commit"], first["regression"]) == (guilty, f"{module}.Get")
