@@ -1,6 +1,8 @@
 """Release 0.2, from this repository's history, as the base that speed is measured against."""
 
 import io
+import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -9,6 +11,11 @@ from pathlib import Path
 
 from benchmarks.measure import Usage, Word, require, run
 from benchmarks.rig import CONNECTION, CORES
+from benchmarks.service_year import STREAM, day_ago
+from profsync.bucket.bucket import Bucket
+from profsync.index.files import Index
+from profsync.index.packs import Pack, PackBuilder
+from storage.folder import FolderStore
 from tests.support.samples import ROOT
 
 _COMMIT = "0212a11"
@@ -52,6 +59,14 @@ class OldRelease:
         environment = {**(environment or {}), **self.environment}
         return run(sys.executable, *words, cores=CORES, environment=environment, prints=prints)
 
-    def build_index(self, archive: Path) -> Usage:
-        """Builds 0.2's own index in a folder, without findings."""
-        return self.python("-c", _BUILD_INDEX, archive)
+    def copy_of(self, archive: Path, copy: Path) -> Path:
+        """Gives a copy 0.2's own index, without findings. Its open day has a pack for each run."""
+        shutil.copytree(archive, copy, copy_function=os.link)
+        index, day = Index(Bucket(FolderStore(copy)), CONNECTION), day_ago(0)
+        index.delete([*index.manifests(), *index.packs("pack", day, STREAM.name)])
+        for file in index.packs("lines", day, STREAM.name):
+            builder = PackBuilder()
+            builder.add(Pack.decode(index.get(file.key) or b"").without_lines())
+            index.write_pack("pack", day, STREAM.name, builder.build())
+        self.python("-c", _BUILD_INDEX, copy)
+        return copy

@@ -1,14 +1,11 @@
 """What people wait for, beside release 0.2: graphs, a crowded server, a command's start."""
 
-import os
-import shutil
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import count, product
-from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -58,8 +55,7 @@ def beside_0_2(bench: Bench) -> Iterator[Row]:
 def both_releases(bench: Bench) -> Iterator[list[Release]]:
     """Yields this one and 0.2, each with a month of one service on the same store."""
     folder, old = days_in_a_folder(bench, _MONTH + 1), OldRelease(bench.new_folder())
-    old_folder = Path(shutil.copytree(folder, bench.new_folder() / "old", copy_function=os.link))
-    old.build_index(old_folder)
+    old_folder = old.copy_of(folder, bench.new_folder() / "old")
     with s3_server(bench) as s3, ExitStack() as rigs:
         releases = []
         for archive, environment in ((folder, {}), (old_folder, old.environment)):

@@ -1,12 +1,9 @@
 """The views that people open, beside release 0.2; and how they and the index bear size."""
 
-import os
-import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 from benchmarks.long_ranges import BUCKET_DELAY, SOURCE, build, days_in_a_folder, in_cpu, upload
 from benchmarks.many_rows import fill_rows
@@ -42,8 +39,7 @@ _ROWS_A_DAY, _DAYS_OF_ROWS = 5_760, 87
 def beside_0_2(bench: Bench) -> Iterator[Row]:
     """Both read the same rows and blobs on one store, each through its own index."""
     folder, old = days_in_a_folder(bench, _MONTH + 1), OldRelease(bench.new_folder())
-    old_folder = Path(shutil.copytree(folder, bench.new_folder() / "old", copy_function=os.link))
-    old.build_index(old_folder)
+    old_folder = old.copy_of(folder, bench.new_folder() / "old")
     yield _size(Bucket(FolderStore(folder)))
     with s3_server(bench) as s3, ExitStack() as rigs:
         ours, theirs = (rigs.enter_context(Rig(bench, s3, [], BUCKET_DELAY)) for _ in range(2))
