@@ -128,7 +128,8 @@ def blame(
     return Blame(_conclusion(ranking, len(history.commits)), ranking.suspects, True, base, head)
 
 
-_ELSEWHERE = "Look for a change of flags, configuration, data, traffic or toolchain."
+_NO_COMMIT = "a change of flags, configuration, data, traffic or toolchain"
+_ELSEWHERE = f"Look for {_NO_COMMIT}."
 
 
 def _conclusion(ranking: Ranking, commits: int) -> str:
@@ -142,6 +143,8 @@ def _conclusion(ranking: Ranking, commits: int) -> str:
             sentences.append(f"Of {among}, {first.commit[:7]} fits best, but not clearly.")
             if sure:
                 sentences.append(f"A smaller part of the growth is due to {' and '.join(sure)}.")
+            if not ranking.unexplained:
+                sentences.append(f"The cause may also be {_NO_COMMIT}.")
     if ranking.unexplained:
         names = ", ".join(
             f"`{quotable(each.function.title)}`" for each in ranking.unexplained[:_MOST_NAMED]
@@ -153,9 +156,7 @@ def _conclusion(ranking: Ranking, commits: int) -> str:
         )
         if not ranking.is_in_repo:
             sentences.append("None of the code that grew is in this repo.")
-        if ranking.suspects and not ranking.is_explained:
-            sentences.append(f"The best guess is {ranking.suspects[0].commit[:7]}.")
-        elif ranking.nearby:
+        if ranking.nearby and (ranking.is_explained or not ranking.suspects):
             touched = ", ".join(each.hash[:7] for each in ranking.nearby[-_MOST_NAMED:])
             sentences.append(f"Code near it was changed by {touched}, but not where the cost grew.")
         sentences.append(_ELSEWHERE)

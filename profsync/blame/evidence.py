@@ -69,6 +69,7 @@ class Trace:
     ) -> None:
         """`homes` has all the files of each definition that went from one to another."""
         self._patch, self._renames, self._homes = patch, renames, homes
+        self.ran_before = growth.ran_before
         self._base, self._old_paths = base, {new: old for old, new in moves.items()}
         self.edits: dict[Statement, Edit] = {}
         self.removed: list[tuple[Edit, list[Scope]]] = []
@@ -300,7 +301,9 @@ def _at_the_site(
     edit = trace.edits.get(statement)
     if statement in trace.reworded and (site.statement or site.callee):
         # Other words for the same may yet cost more, and then a part of the cost is new.
-        yield Clue(max(NEARBY, 0.5 * newness**4), statement, "reworded the line at {at}, which")
+        # They cannot be why a function has begun to run.
+        fit = 0.5 * newness**4 if trace.ran_before(site._replace(statement=None)) else 0
+        yield Clue(max(NEARBY, fit), statement, "reworded the line at {at}, which")
     if not edit or statement.role is Role.HEADER:
         return
     added = {trace.named(name): is_moved for name, is_moved in edit.added_calls.items()}

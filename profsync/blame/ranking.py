@@ -58,6 +58,7 @@ class Suspect:
     evidence: str
     regression: str  # the function that `diff` or the finding names
     effect: float  # that regression's, as a part of the base's total
+    fits: bool = True  # False if no commit fits, so that this is a mere guess
 
 
 class Ranking(NamedTuple):
@@ -94,7 +95,7 @@ def rank(history: History, regressions: Sequence[Regression], base: Side, head: 
     within = {name for case in explained for name in case.growth.libraries_beneath()}
     others = [each for each in cases if each not in explained]
     return Ranking(
-        _in_order(found),
+        [replace(each, fits=bool(explained)) for each in _in_order(found)],
         [e.growth.regression for e in others if e.growth.regression.function.name not in within],
         [each for each in history.commits if any(each.hash in case.clues for case in others)],
         is_in_repo,

@@ -7,7 +7,7 @@ from functools import cache
 
 from profsync.blame.conditions import TEST_WORDS, Term, conditions_of
 from profsync.blame.edits import Edit, Patch
-from profsync.blame.syntax import Role, Scope, Statement, words
+from profsync.blame.syntax import Role, Scope, Statement, guards_of, words
 
 _DECLARES = words("""def func function => -> return static private public protected final const
     var let int long boolean bool string String self this . = :=""")
@@ -19,8 +19,10 @@ _IDIOMS = (
     frozenset(["++", "+=", "+", "1"]),
     frozenset(["--", "-=", "-", "1"]),
     frozenset(["[", "]", "list"]),
+    frozenset(["[", "]", ".", "environ", "get", "getenv"]),
     frozenset(["[", "]", "+=", "append"]),
 )
+_NULLS, _ZEROS = frozenset(["None", "null", "nil", "undefined"]), frozenset(["0", "isEmpty"])
 _FORMATS = frozenset(["%", "+", "format", "${"])
 _COPIES = re.compile(r"=\s*\[|\[[^]]*:")  # a new list, or a slice
 _PLACEHOLDER = re.compile(r'^"|%[sdrv]|\{\w*\}')
@@ -41,14 +43,16 @@ class Rewordings:
         self._folded = {  # the new definitions that stand for a part of an old statement
             new: [e for e in names if self._made[e] <= set(patch.tokens_before(old))]
             for new, old in patch.earlier.items()
-            if (names := new.names & self._made.keys())
+            if (names := new.names & self._made.keys()) and self._are_in_order(old, new)
         }
         self._has_same_flow = cache(self._compare_flow)
 
     def keeps_conditions(self, new: Statement) -> bool:
         """Says whether all that had to hold for a statement to run still has to."""
-        before, now = self._conditions(self._patch.earlier[new], new)
-        return before <= now
+        old = self._patch.earlier[new]
+        before, now = self._conditions(old, new)
+        had, has = ({word for each in guards_of(e) for word in each.tokens} for e in (old, new))
+        return before <= now and not _tests_another_lack(has - had, had - has)
 
     def holds(self, edit: Edit) -> bool:
         statement = edit.statement
@@ -60,7 +64,8 @@ class Rewordings:
         changed = gained | lost
         if statement.role in (Role.BRANCH, Role.LOOP) or statement.tokens == ("continue",):
             allowed = _LOOP_WORDS if statement.role is Role.LOOP else TEST_WORDS
-            return changed <= allowed and self._has_same_flow(self._scope_after(statement))
+            is_alike = changed <= allowed and not _tests_another_lack(gained, lost)
+            return is_alike and self._has_same_flow(self._scope_after(statement))
         if not edit.before and (self._is_alias(statement) or self._is_extracted(statement)):
             return True
         old, new = edit.before, edit.after
@@ -71,6 +76,12 @@ class Rewordings:
             return not edit.added_calls.keys() - self._made.keys()
         is_idiom = gained and lost and any(changed <= each for each in _IDIOMS)
         return bool(is_idiom) or _is_same_text(edit, changed)
+
+    def _are_in_order(self, old: Statement, new: Statement) -> bool:
+        """Says whether the new constants stand where their values stood, and are not swapped."""
+        named = (self._made.get(each, ()) for each in new.tokens)
+        values = iter(self._patch.tokens_before(old))
+        return all(min(words) in values for words in named if len(words) == 1)
 
     def _unfolded(self, edit: Edit) -> tuple[set[str], set[str]]:
         """Puts back in its place what the commit moved into a new constant or function."""
@@ -136,3 +147,8 @@ def _is_same_text(edit: Edit, changed: Collection[str]) -> bool:
     if not (edit.before and edit.after and 0 < len(signs) < len(changed) and signs <= _FORMATS):
         return False
     return letters(edit.before.tokens) == letters(edit.after.tokens)
+
+
+def _tests_another_lack(gained: set[str], lost: set[str]) -> bool:
+    """Says whether a test for null has become one for zero or for emptiness, or the reverse."""
+    return bool((gained & _NULLS and lost & _ZEROS) or (gained & _ZEROS and lost & _NULLS))

@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 
 # A larger file is generated, or data.
 LARGEST_FILE = 2 << 20
+_BINDING = {
+    operator: tightness
+    for tightness, operators in enumerate(["or ||", "and &&", "+ -", "* / // %"])
+    for operator in operators.split()
+}
 _MOST_TOKENS = 2000  # The rest of a longer statement is data, and is compared by its checksums.
 
 
@@ -441,6 +446,8 @@ class _Walk:
         is_call = len(into.calls) > calls
         if kind in ("set", "set_comprehension"):  # Its braces are more than layout.
             tokens.append("{}")
+        if kind == "parenthesized_expression" and _regroups(node):
+            tokens.append("()")
         if kind in _COMPREHENSIONS or (kind in _LAMBDAS and _is_iterated(node)):
             loops += 1
         for place, child in enumerate(node.children):
@@ -516,6 +523,15 @@ def _role_of(kind: str) -> Role:
     return next(
         (role for kinds, role in (*roles, (_IMPORTS, Role.IMPORT)) if kind in kinds), Role.PLAIN
     )
+
+
+def _regroups(brackets: Node) -> bool:
+    """Says whether the expression would mean something else without these brackets."""
+    inner, outer = (
+        _BINDING.get(_text(each and each.child_by_field_name("operator")))
+        for each in (brackets.named_child(0), brackets.parent)
+    )
+    return inner is not None and outer is not None and inner < outer
 
 
 def _text(node: Node | None) -> str:

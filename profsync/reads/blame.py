@@ -207,6 +207,8 @@ def _place(suspect: "Suspect") -> str:
 
 def print_blame(result: "Blame") -> None:
     print(plain(result.conclusion))
+    if result.suspects and not result.suspects[0].fits:
+        print("\nIf a commit is the cause all the same, these are the best guesses.")
     for each in result.suspects[:_SHOWN]:
         print(f"\n{each.rank}. {each.commit[:7]}  {plain(each.subject)}  ({plain(each.author)})")
         print(plain(f"   {each.confidence.capitalize()} confidence: it {each.evidence}."))
@@ -217,7 +219,7 @@ def _print_markdown(result: "Blame") -> None:
     """All text from commits and profiles is in code spans. A bare hash becomes a link."""
     print(_with_spans(result.conclusion))
     # Naming a commit in an issue links the two, which a weak lead does not deserve.
-    listed = [each for each in result.suspects if each.rank == 1 or each.confidence != "low"]
+    listed = [e for e in result.suspects if e.fits and (e.rank == 1 or e.confidence != "low")]
     rows = [
         (
             str(each.rank),

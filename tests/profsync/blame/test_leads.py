@@ -46,7 +46,9 @@ def test_the_likeliest_edit_is_a_lead_and_no_answer(repo, words):
     assert rows[0]["evidence"].startswith(words)
     said = repo.blame().out
     assert "No commit fits the growth" in said
-    assert f"The best guess is {guilty[:7]}." in said
+    assert f"these are the best guesses.\n\n1. {guilty[:7]}" in said
+    assert not rows[0]["fits"]
+    assert guilty[:7] not in repo.blame("v1", "v2", "--format", "markdown").out
 
 
 def test_an_edit_that_names_code_which_now_runs_is_a_lead(repo):
