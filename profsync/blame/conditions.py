@@ -8,14 +8,15 @@ from profsync.blame.syntax import Role, Statement, guards_of
 
 Spell = Callable[[Statement], Sequence[str]]
 
-_JOINS = {"and": True, "&&": True, "or": False, "||": False}  # whether all terms have to hold
-_NOTHING = frozenset(["0", "None", "null", "nil", "undefined", "isEmpty"])
+JOINS = {"and": True, "&&": True, "or": False, "||": False}  # whether all terms have to hold
+NULLS, ZEROS = frozenset(["None", "null", "nil", "undefined"]), frozenset(["0", "isEmpty"])
+_NOTHING = NULLS | ZEROS
 _FILLER = frozenset(["if", "elif", "else", "len", "length", "size", ".", "self", "this"])
 _EQUALS, _DIFFERS = frozenset(["==", "===", "is"]), frozenset(["!=", "!=="])
 _ORDER = frozenset(["<", ">", "<=", ">="])
 # The words that `conditions_of` accounts for
 TEST_WORDS = frozenset(
-    [*_JOINS, *_NOTHING, *_FILLER, *_EQUALS, *_DIFFERS, *_ORDER, "not", "!", "1", "-", "continue"]
+    [*JOINS, *_NOTHING, *_FILLER, *_EQUALS, *_DIFFERS, *_ORDER, "not", "!", "1", "-", "continue"]
 )
 
 
@@ -67,10 +68,10 @@ def _branches(statement: Statement, spell: Spell) -> Iterator[tuple[Statement, _
 
 
 def _test_of(words: Sequence[str]) -> _Test:
-    joins = [_JOINS[each] for each in words if each in _JOINS]
-    if len(set(joins)) > 1:  # Tokens have no brackets, so such a test equals only itself.
+    joins = [JOINS[each] for each in words if each in JOINS]
+    if len(set(joins)) > 1:  # Tokens do not show where brackets end, so it equals only itself.
         return _Test(frozenset([(tuple(words), True)]), True)
-    terms = (list(term) for is_join, term in groupby(words, _JOINS.__contains__) if not is_join)
+    terms = (list(term) for is_join, term in groupby(words, JOINS.__contains__) if not is_join)
     return _Test(frozenset(map(_term_of, terms)), all(joins))
 
 

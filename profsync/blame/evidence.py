@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from profsync.blame.conditions import JOINS
 from profsync.blame.edits import EMPTIES, MEMO, Edit, Patch, is_memo, pair
 from profsync.blame.entrants import Entrant, names_used
 from profsync.blame.growth import Growth, Site
@@ -42,7 +43,6 @@ _MOSTLY_NEW = 0.85  # of a site's cost
 _REWORDED = 0.25  # the size of an edit that seems to say the same in other words
 _READ_THERE = 0.7  # the least weight of a name that the site reads itself
 _IDLE = 0.6  # what is left to an edit in a function that was not seen to run
-_OPERATORS = {"or": "or", "||": "or", "and": "and", "&&": "and"}
 
 
 class Clue(NamedTuple):
@@ -610,12 +610,13 @@ def _is_own_cost(site: Site, reading: Reading) -> bool:
 
 def _fit_of_condition(edit: Edit, guard: Statement, statement: Statement, size: float) -> float:
     """A condition that only gained a term lets the statement run more often, or else less."""
-    if edit.is_reordered and {"and", "or", "&&", "||"}.intersection(guard.tokens):
+    if edit.is_reordered and JOINS.keys() & guard.tokens:
         return NEARBY
-    gained = {_OPERATORS[each] for each in edit.gained if each in _OPERATORS}
+    gained = {JOINS[each] for each in edit.gained if each in JOINS}
     if edit.lost or len(gained) != 1:
         return 0.7 * size
-    return 0.85 if (guard in statement.ancestors()) == ("or" in gained) else 0
+    (needs_all,) = gained
+    return 0.85 if (guard in statement.ancestors()) != needs_all else 0
 
 
 def _values(edit: Edit) -> str:

@@ -127,8 +127,9 @@ class _Inquiry:
         self._functions |= {scope.name for each in growths for scope in each.scopes}
         # The first pass over the history learns the new names, without which no growth is right.
         self._read(self.on_stacks)
+        renames = self._renames()
         for case in cases:
-            case.measure(self._renames())
+            case.measure(renames)
         self._widen(set(self._reach.paths))
         for case in cases:
             for commit, trace in self._traces(case):

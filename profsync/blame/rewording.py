@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cache
 
-from profsync.blame.conditions import TEST_WORDS, Term, conditions_of
+from profsync.blame.conditions import NULLS, TEST_WORDS, ZEROS, Term, conditions_of
 from profsync.blame.edits import Edit, Patch
 from profsync.blame.syntax import Role, Scope, Statement, guards_of, words
 
@@ -22,7 +22,6 @@ _IDIOMS = (
     frozenset(["[", "]", ".", "environ", "get", "getenv"]),
     frozenset(["[", "]", "+=", "append"]),
 )
-_NULLS, _ZEROS = frozenset(["None", "null", "nil", "undefined"]), frozenset(["0", "isEmpty"])
 _FORMATS = frozenset(["%", "+", "format", "${"])
 _COPIES = re.compile(r"=\s*\[|\[[^]]*:")  # a new list, or a slice
 _PLACEHOLDER = re.compile(r'^"|%[sdrv]|\{\w*\}')
@@ -151,4 +150,4 @@ def _is_same_text(edit: Edit, changed: Collection[str]) -> bool:
 
 def _tests_another_lack(gained: set[str], lost: set[str]) -> bool:
     """Says whether a test for null has become one for zero or for emptiness, or the reverse."""
-    return bool((gained & _NULLS and lost & _ZEROS) or (gained & _ZEROS and lost & _NULLS))
+    return bool((gained & NULLS and lost & ZEROS) or (gained & ZEROS and lost & NULLS))
