@@ -57,9 +57,12 @@ class _Facts:
     def __init__(self, name: str, file: str, binary: str) -> None:
         self.symbol = symbol = symbol_of(Frame(name, file))
         self.function = identity_of(symbol, binary)
-        self.own_file = OwnFile.of(symbol, binary)
         self.ending = ending_of(symbol.file)
         self._binary = binary
+
+    @cached_property
+    def own_file(self) -> OwnFile | None:
+        return OwnFile.of(self.symbol, self._binary)
 
     @cached_property
     def origin(self) -> tuple[Origin, bool, bool]:
@@ -127,9 +130,8 @@ class FrameTable:
         if self._paths is None:
             files = {n: f.own_file for n, (_, f) in self._samples.items() if f.own_file}
             distinct = set(files.values())
-            paths = dict(
-                zip(distinct, map(RepoPaths(files=distinct).of_file, distinct), strict=True)
-            )
+            repo = RepoPaths(files=distinct)
+            paths = {file: repo.of_file(file) for file in distinct}
             self._paths = {n: path for n, file in files.items() if (path := paths[file])}
         return self._paths
 
