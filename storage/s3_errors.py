@@ -99,6 +99,18 @@ def bucket_in_endpoint() -> SettingError:
     )
 
 
+def is_absent(error: Exception) -> bool:
+    if not isinstance(error, exceptions.ClientError):
+        return False
+    return error.response.get("Error", {}).get("Code") == "NoSuchKey"
+
+
+def is_wrong_region(error: exceptions.ClientError) -> bool:
+    details = error.response.get("Error", {})
+    code, message = details.get("Code"), details.get("Message") or ""
+    return code in _WRONG_REGION or (code == "AuthorizationHeaderMalformed" and "region" in message)
+
+
 def _is_request_for(bucket: str, url: str, endpoint: str) -> bool:
     asked = urlsplit(url)
     return url == endpoint or f"/{bucket}" in asked.path or asked.netloc.startswith(f"{bucket}.")
@@ -140,7 +152,7 @@ def _refusal(
         elif _lacks_session_token():
             fix = "These keys are temporary ones: set their AWS_SESSION_TOKEN too."
         return SettingError("bad_storage_credentials", cause, fix)
-    if code in _WRONG_REGION or (code == "AuthorizationHeaderMalformed" and "region" in message):
+    if is_wrong_region(error):
         cause = f"The bucket {bucket!r} is in another region ({answer})."
         return SettingError("bad_setting", cause, "Set AWS_DEFAULT_REGION to the bucket's.")
     if code in _FULL or status == 507:

@@ -224,3 +224,54 @@ def test_doctor_says_what_versions_and_object_lock_keep(embedded, checks, s3, go
     problem = checks(variables)["bucket_delete"]["error"]
     assert re.search("Object Lock.*30 days.*deleting cannot work", problem["cause"])
     assert s3.client.list_object_versions(Bucket=name)["Versions"] == versions
+
+
+def test_a_bucket_in_another_region_is_followed_there_once(open_with):
+    moved = error(301, "PermanentRedirect", **{"x-amz-bucket-region": "eu-north-1"})
+    with ScriptedServer(moved, moved, (200, "<ListBucketResult/>"), (200, "data")) as server:
+        store = open_with(at(server) | {"AWS_DEFAULT_REGION": "us-west-2"})
+        assert [store.get("k"), store.get("k")] == [b"data", b"data"]
+
+    regions = [headers["Authorization"].split("/")[2] for _, headers in server.requests]
+    assert regions == ["us-west-2"] * 2 + ["eu-north-1"] * 3
+
+
+@pytest.mark.parametrize(
+    ("settings", "host"),
+    [
+        ({}, "archive.s3.eu-west-1.amazonaws.com"),
+        ({"AWS_USE_DUALSTACK_ENDPOINT": "true"}, "archive.s3.dualstack.eu-west-1.amazonaws.com"),
+        ({"AWS_DEFAULT_REGION": "cn-north-1"}, "archive.s3.cn-north-1.amazonaws.com.cn"),
+    ],
+)
+def test_the_aws_settings_decide_where_a_request_is_bound(open_with, settings, host):
+    # The proxy lets nothing through.
+    with ScriptedServer((403, "")) as proxy:
+        variables = KEYS | {"AWS_DEFAULT_REGION": "eu-west-1", "HTTPS_PROXY": proxy.url}
+        with pytest.raises(ProfsyncError, match="The proxy did not pass on"):
+            open_with(variables | settings).get("k")
+
+    assert {line for line, _ in proxy.requests} == {f"CONNECT {host}:443"}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "",
+        "<Other/>",
+        "<ListBucketResult><Contents>",
+        "<Error><Code>InternalError</Code></Error>",
+        "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>",
+        "<ListBucketResult><IsTruncated>true</IsTruncated>"
+        "<NextContinuationToken>same</NextContinuationToken></ListBucketResult>",
+    ],
+)
+def test_a_broken_listing_is_never_taken_for_an_empty_one(open_with, page):
+    with ScriptedServer((200, page)) as server, pytest.raises(ProfsyncError):
+        open_with(at(server)).objects("data/")
+
+
+@pytest.mark.parametrize("body", ["<Error><Code>InternalError</Code></Error>", "try later"])
+def test_a_write_that_fails_under_a_status_of_success_has_failed(open_with, body):
+    with ScriptedServer((200, body)) as server, pytest.raises(ProfsyncError, match="not serving"):
+        open_with(at(server)).put("k", b"data")
