@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice, repeat, takewhile
+from itertools import chain, islice, repeat, takewhile
 from typing import NamedTuple, Protocol, TypeVar
 
 PARALLEL_WRITES = 16
@@ -113,3 +113,11 @@ def made_ahead(items: Iterable[Item]) -> Iterator[Item]:
     source = iter(items)
     ones = in_parallel(lambda _: list(islice(source, 1)), repeat(None), 1)
     return (item for (item,) in takewhile(bool, ones))
+
+
+def begun(items: Iterable[Item]) -> Iterator[Item]:
+    """Yields the same items. A thread makes the first one now, before anybody asks for it."""
+    source, pool = iter(items), ThreadPoolExecutor(1, "store")
+    first = pool.submit(list, islice(source, 1))
+    pool.shutdown(wait=False)
+    return chain(chain.from_iterable(map(Future.result, [first])), source)

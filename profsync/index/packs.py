@@ -6,6 +6,7 @@ makes far fewer distinct stacks, and so serves all the reads that need no lines.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import NamedTuple
 
 import msgspec
@@ -17,8 +18,14 @@ from profsync.index.inputs import Fingerprints, places_of, sum_of
 from profsync.index.listings import Listing
 from profsync.index.parquet import ColumnFile, encode_columns
 from profsync.index.records import Header
-from profsync.index.stack_table import KnownFrames, StackTable, StackTableBuilder, frames_in
-from profsync.profiles.pprof.ragged import Array, Ragged, highest
+from profsync.index.stack_table import (
+    KnownFrames,
+    StackTable,
+    StackTableBuilder,
+    can_be_added,
+    frames_in,
+)
+from profsync.profiles.pprof.ragged import Array, Ragged
 from profsync.profiles.rules import Rules
 from profsync.profiles.symbols import redact_shown_name
 
@@ -105,7 +112,7 @@ class Pack:
         stacks = table.entries.items.astype(np.intp)
         for column in range(len(table.values)):
             values, sums = table.values[column], np.zeros(len(table.stacks), np.int64)
-            if values.min(initial=0) >= 0 and highest(values) * len(values) < 2**63:
+            if can_be_added(values):
                 np.add.at(sums, stacks, values)
                 yield f"sums_{column}", pa.array(sums)
 
@@ -115,14 +122,15 @@ class Pack:
         texts, totals = file.texts("header"), file.lists("totals")
         headers = {text: msgspec.json.decode(text, type=Header | None) for text in set(texts)}
         numbers, bounds = totals.items.tolist(), totals.bounds.tolist()
-        profiles = map(
-            PackedProfile,
+        fields = zip(
             file.texts("id"),
             file.texts("sha256"),
             file.numbers("fingerprint").tolist(),
             map(headers.__getitem__, texts),
             map(numbers.__getitem__, map(slice, bounds, bounds[1:])),
+            strict=True,
         )
+        profiles = map(tuple.__new__, repeat(PackedProfile), fields)  # which runs no Python
         return cls(list(profiles), StackTable.read(file, known=known))
 
 

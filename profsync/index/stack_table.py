@@ -11,7 +11,14 @@ import pyarrow as pa
 
 from profsync.analysis.batch import Frame
 from profsync.index.parquet import SEPARATOR, ColumnFile, as_lists
-from profsync.profiles.pprof.ragged import Array, Ragged, look_up, rows_in_use, running_total
+from profsync.profiles.pprof.ragged import (
+    Array,
+    Ragged,
+    highest,
+    look_up,
+    rows_in_use,
+    running_total,
+)
 
 FrameText = tuple[Any, ...]  # the name, the file and the binary, and perhaps the line
 
@@ -90,6 +97,28 @@ class StackTable:
         frames = [self.frames[row] for row in used.tolist()]
         return StackTable(frames, _renumbered(stacks, used, len(self.frames)), entries, self.values)
 
+    def added_up(self, groups: Sequence[Array], column: int) -> "StackTable | None":
+        """Makes one member of each group of members, with one column, by a row of sums for each.
+
+        Returns None if such rows would be too many, or if the values might cancel or overflow.
+        """
+        values, width = self.values[column], len(self.stacks)
+        if (len(groups) - 1) * width > len(values) or not can_be_added(values):
+            return None
+        firsts = np.full(len(self.entries), len(groups) * width)  # The last row takes the others.
+        for number, members in enumerate(groups):
+            firsts[members] = number * width
+        sums, by_member = (
+            np.zeros((len(groups) + 1) * width, np.int64),
+            self.entries.with_items(values),
+        )
+        for rows, block in self.entries.blocks():
+            np.add.at(sums, firsts[rows].repeat(block.lengths) + block.items, by_member[rows].items)
+        cells = np.flatnonzero(sums[: len(groups) * width])
+        bounds = cells.searchsorted(np.arange(len(groups) + 1) * width)
+        entries = Ragged((cells % max(width, 1)).astype(np.int32), bounds)
+        return StackTable(self.frames, self.stacks, entries, [sums[cells]])
+
     def summed(self, group_of_member: Array, groups: int) -> "StackTable":
         """Adds up the members of each group. A group's entries ascend, and name no stack twice."""
         pairs = group_of_member.astype(np.int64).repeat(self.entries.lengths) << 32
@@ -102,6 +131,11 @@ class StackTable:
         bounds = running_total(np.bincount(pairs >> 32, minlength=groups))
         entries = Ragged((pairs & 0xFFFFFFFF).astype(np.int32), bounds)
         return StackTable(self.frames, self.stacks, entries, values)
+
+
+def can_be_added(values: Array) -> bool:
+    """Whether no sum of them can overflow, or hide a value by cancelling it."""
+    return bool(values.min(initial=0) >= 0 and highest(values) * len(values) < 2**63)
 
 
 def frames_in(file: ColumnFile, prefix: str, known: KnownFrames | None) -> list[FrameText]:

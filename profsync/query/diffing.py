@@ -1,17 +1,17 @@
 """Plans a comparison: what each side reads, and what stands against a verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from statistics import fmean
-from typing import NamedTuple
 
 from profsync.analysis.diff import Comparison, Doubt, compare
+from profsync.analysis.stacks import Input
 from profsync.analysis.view import View
 from profsync.messages import Flag, Message
 from profsync.query.metrics import require_one_type, with_shared_metric
-from profsync.query.plan import ReadPlan
-from profsync.query.query import DiffSide
+from profsync.query.plan import Cohort, ReadPlan
+from profsync.query.query import DiffSide, Query
 from profsync.query.reporter import Reporter, Work
 from profsync.query.subject import subject_of
 from storage.base import in_parallel
@@ -29,25 +29,27 @@ def diff(
     same_traffic: bool = False,
     is_drawn: bool = False,
 ) -> Comparison:
-    before, after = ([q.plan() for q in side.queries] for side in (base, head))
-    planned = list(zip((*base.queries, *head.queries), before + after, strict=True))
+    plans = Query.plans(queries := [*base.queries, *head.queries])
+    before, after = plans[: len(base.queries)], plans[len(base.queries) :]
+    planned = list(zip(queries, plans, strict=True))
     cohorts = [cohort for _, plan in planned for cohort in plan.cohorts]
     require_one_type(cohorts)
     reporter.check(sum(cohort.profiles for cohort in cohorts), Work.READING_THE_INDEX)
     samplings = [each for query, plan in planned for each in query.samplings(plan)]
     view = with_shared_metric(view, cohorts, samplings, reporter)
 
-    listed = list(in_parallel(_listed, (before, after)))
-    shared = _shared(*listed)
-    if shared:
+    warnings = list(
+        in_parallel(lambda side: _warnings(*side), {"base": before, "head": after}.items())
+    )
+    if shared := _shared(before, after):
         reporter.note(f"Profiles that are on both sides, and so hide changes: {shared:,}.")
-    for role, plans, profiles in zip(("base", "head"), (before, after), listed, strict=True):
-        for warning in _warnings(role, plans, profiles):
-            reporter.note(warning)
-    overlap = shared > _TOO_MANY_SHARED * min(map(len, listed))
+    for warning in chain.from_iterable(warnings):
+        reporter.note(warning)
+    sizes = (sum(e.profiles for plan in side for e in plan.cohorts) for side in (before, after))
+    overlap = shared > _TOO_MANY_SHARED * min(sizes)
     comparison = compare(
-        chain.from_iterable(plan.profiles(view) for plan in before),
-        chain.from_iterable(plan.profiles(view) for plan in after),
+        _profiles(before, view),
+        _profiles(after, view),
         view,
         threshold,
         (base.name, head.name),
@@ -57,32 +59,40 @@ def diff(
         is_drawn=is_drawn,
     )
     services = [each for each in cohorts if each.target]  # files are in the names of the sides
-    return replace(comparison, subject=subject_of([query for query, _ in planned], services, view))
+    return replace(comparison, subject=subject_of(queries, services, view))
 
 
-class _Listed(NamedTuple):
-    connection: str
-    id: str
-    sha256: str
-    start_nanos: int | None
-    symbolized: float | None
+def _profiles(plans: Sequence[ReadPlan], view: View) -> Input:
+    """Starts on the first plan now, so that the head's files are there when the base has ended."""
+    first = plans[0].profiles(view) if plans else ()
+    return chain(first, chain.from_iterable(plan.profiles(view) for plan in plans[1:]))
 
 
-def _listed(plans: Sequence[ReadPlan]) -> list[_Listed]:
-    return [_Listed(*row) for plan in plans for row in plan.fields(*_Listed._fields)]
-
-
-def _shared(base: Sequence[_Listed], head: Sequence[_Listed]) -> int:
+def _shared(base: Sequence[ReadPlan], head: Sequence[ReadPlan]) -> int:
     """A copy counts too. But without a start time, two profiles can be equal by themselves."""
-    ids = {(each.connection, each.id) for each in base}
-    contents = {each.sha256 for each in base if each.start_nanos}
-    return sum((each.connection, each.id) in ids or each.sha256 in contents for each in head)
+    if _are_apart(*([each for plan in side for each in plan.cohorts] for side in (base, head))):
+        return 0
+    names = "connection", "id", "sha256", "start_nanos"
+    before, after = ([row for plan in side for row in plan.fields(*names)] for side in (base, head))
+    ids = {row[:2] for row in before}
+    contents = {content for *_, content, start in before if start}
+    return sum(row[:2] in ids or row[2] in contents for row in after)
 
 
-def _warnings(role: str, plans: Sequence[ReadPlan], profiles: Sequence[_Listed]) -> Iterator[str]:
+def _are_apart(base: Sequence[Cohort], head: Sequence[Cohort]) -> bool:
+    """Whether one side ends before the other begins. A profile's copy has its start time."""
+    ends = [[end for e in side for end in (e.first_nanos, e.last_nanos)] for side in (base, head)]
+    early, late = sorted([end for end in side if end is not None] for side in ends)
+    is_dated = len(early) + len(late) == sum(map(len, ends))
+    return not all(ends) or (is_dated and max(early) < min(late))
+
+
+def _warnings(role: str, plans: Sequence[ReadPlan]) -> list[str]:
+    warnings: list[str] = []
     if len({cohort.target for plan in plans for cohort in plan.cohorts}) > 1:
         said = f"The {role} mixes services, so a change may be one in the mix. Choose one with "
-        yield Message(said, Flag("target"), ".")
-    named = [each.symbolized for each in profiles if each.symbolized is not None]
+        warnings.append(Message(said, Flag("target"), "."))
+    named = [share for plan in plans for (share,) in plan.fields("symbolized") if share is not None]
     if named and fmean(named) < _MOSTLY:
-        yield f"Most of the {role}'s cost has no function name, which hides changes."
+        warnings.append(f"Most of the {role}'s cost has no function name, which hides changes.")
+    return warnings

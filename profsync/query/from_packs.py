@@ -15,7 +15,7 @@ import pyarrow as pa
 from profsync.analysis.batch import Batch, Frame, Member, column_of
 from profsync.analysis.view import View
 from profsync.bucket.bucket import Bucket
-from profsync.bucket.catalog.columns import Coded, durations_of, labels_of
+from profsync.bucket.catalog.columns import NO_START, Coded, durations_of, labels_of, starts_of
 from profsync.index.files import Index, IndexFile, PackKind, decoded
 from profsync.index.inputs import INPUT_COLUMNS, Fingerprints, Inputs, places_of, streams_of
 from profsync.index.packs import Pack, fingerprints_in
@@ -29,6 +29,7 @@ from profsync.query.shared_reads import SharedReads
 from storage.base import in_parallel
 
 PACKS_AHEAD = 6
+ALL_TIME = 2**63 - 1  # as a step
 _MANY_PACKS = 4  # Only an open day has so many.
 _MOST_BYTES_OF_FRAMES = 6 * 2**20
 
@@ -104,12 +105,17 @@ NamedPacks = Callable[[PackKind, str, date, Stream], list[IndexFile]]
 
 
 def read_packs(
-    bucket: Bucket, days: Iterable[StreamDay], view: View, named: NamedPacks | None = None
+    bucket: Bucket,
+    days: Iterable[StreamDay],
+    view: View,
+    named: NamedPacks | None = None,
+    step: int | None = None,
 ) -> Iterator[Batch | StreamDay]:
     """Yields batches, and after them each day, whose `is_read` shows what the packs lacked.
 
     Pending redaction rules are applied. Frames have lines only if the view is by line.
     `named` gives packs that are tried before the bucket is asked which ones it has.
+    With `step`, the profiles between two of its multiples may come as one member, without labels.
     """
     # A fetch writes only packs with lines, and the builder makes the others later.
     kinds: Sequence[PackKind] = ["lines"] if view.by == "line" else ["pack", "lines"]
@@ -117,7 +123,7 @@ def read_packs(
         lacking: list[StreamDay] = []
         for source in (named, None):
             unlisted: list[StreamDay] = []
-            for found in _read_packs(bucket, kind, days, view, source):
+            for found in _read_packs(bucket, kind, days, view, source, step):
                 if isinstance(found, StreamDay) and not found.is_packed.all():
                     (lacking if found.is_listed else unlisted).append(found)
                 else:
@@ -128,7 +134,12 @@ def read_packs(
 
 
 def _read_packs(
-    bucket: Bucket, kind: PackKind, days: Iterable[StreamDay], view: View, named: NamedPacks | None
+    bucket: Bucket,
+    kind: PackKind,
+    days: Iterable[StreamDay],
+    view: View,
+    named: NamedPacks | None,
+    step: int | None,
 ) -> Iterator[Batch | StreamDay]:
     known = known_frames(bucket)
 
@@ -152,7 +163,7 @@ def _read_packs(
             if kind == "lines" and view.by != "line":
                 pack = pack.without_lines()
             for part, rows in pack.as_read(each.fingerprints, each.rules):
-                found += _batches(each, part, rows, view)
+                found += _batches(each, part, rows, view, step)
         return [*found, each] if is_last else found
 
     items = (item for listed in in_parallel(list_packs, days, PACKS_AHEAD) for item in listed)
@@ -169,30 +180,61 @@ def known_frames(bucket: Bucket) -> KnownFrames:
     return known
 
 
-def _batches(each: StreamDay, pack: Pack, rows: Array, view: View) -> Iterator[Batch]:
+def _batches(
+    each: StreamDay, pack: Pack, rows: Array, view: View, step: int | None
+) -> Iterator[Batch]:
     """`rows` has, for each of the pack's profiles, its place among the selected rows or -1."""
     places = np.flatnonzero((rows >= 0) & ~each.is_packed[rows])
     each.is_packed[rows[places]] = True
-    table = each.rows.select(["labels", "start_nanos", "duration_seconds"]).take(rows[places])
-    facts = labels_of(table), table["start_nanos"].to_pylist(), durations_of(table).tolist()
-    by_column: dict[tuple[int, ValueType], dict[int, Member]] = defaultdict(dict)
-    label, target = view.label, each.stream.target
-    for place, labels, start, duration in zip(places.tolist(), *facts, strict=True):
-        header, totals = pack.profiles[place].header, pack.profiles[place].totals
-        if header and label in header.sample_labels:
-            each.with_sample_labels += 1
+    by_header: dict[Header | None, list[int]] = defaultdict(list)
+    for place in places.tolist():
+        by_header[pack.profiles[place].header].append(place)
+    by_column: dict[tuple[int, ValueType], list[int]] = defaultdict(list)
+    for header, alike in by_header.items():
+        if header and view.label in header.sample_labels:
+            each.with_sample_labels += len(alike)
         elif header:
-            column, metric = metric_of(header, view.metric)
-            member = Member(labels, start, duration, totals[column], 1, target)
-            by_column[column, metric][place] = member
-    for (column, metric), members in by_column.items():
-        each.is_read[rows[list(members)]] = True
-        part = pack.table.take(np.array(list(members)), [column])
-        if len(members) < len(pack.profiles):  # The others may be out of scope, or unredacted.
+            by_column[metric_of(header, view.metric)] += alike
+    for (column, metric), chosen in by_column.items():
+        places = np.sort(chosen)
+        each.is_read[rows[places]] = True
+        facts = each.rows.select(["labels", "start_nanos", "duration_seconds"]).take(rows[places])
+        totals = [pack.profiles[place].totals[column] for place in places.tolist()]
+        periods = _by_period(starts_of(facts), step) if step else []
+        if periods and (part := pack.table.added_up([places[at] for at in periods], column)):
+            members = list(_joined_members(facts, totals, periods, each.stream.target))
+        else:
+            members = _members(facts, totals, each.stream.target)
+            part = pack.table.take(places, [column])
+        is_a_part = len(places) < len(pack.profiles)
+        if is_a_part:  # The others may be out of scope, or unredacted.
             part = part.trimmed()
-        frames = as_frames(part.frames)
-        entries = list(members.values()), part.entries, part.values[0]
-        yield Batch(metric, frames, part.stacks, *entries, is_trimmed=True)
+        entries = members, part.entries, part.values[0]
+        is_trimmed = is_a_part or not periods  # A stack whose sum is 0 has lost its entries.
+        yield Batch(metric, as_frames(part.frames), part.stacks, *entries, is_trimmed=is_trimmed)
+
+
+def _members(facts: pa.Table, totals: Sequence[int], target: str) -> list[Member]:
+    times = facts["start_nanos"].to_pylist(), durations_of(facts).tolist()
+    fields = zip(labels_of(facts), *times, totals, repeat(1), repeat(target))
+    return list(map(tuple.__new__, repeat(Member), fields))  # `Member()` runs Python for each
+
+
+def _by_period(starts: Array, step: int) -> list[Array]:
+    """Returns the rows of each period. Those without a start are one more."""
+    periods = np.where(starts == NO_START, -1, starts // step)
+    distinct, places = np.unique(periods, return_inverse=True)
+    return Coded(distinct.tolist(), places).rows()
+
+
+def _joined_members(
+    facts: pa.Table, totals: Sequence[int], periods: Sequence[Array], target: str
+) -> Iterator[Member]:
+    starts, durations = starts_of(facts), durations_of(facts)
+    for rows in periods:
+        start, total = int(starts[rows].min()), sum(map(totals.__getitem__, rows.tolist()))
+        duration = sum(durations[rows].tolist())
+        yield Member({}, None if start == NO_START else start, duration, total, len(rows), target)
 
 
 def as_frames(texts: Sequence[FrameText]) -> list[Frame]:

@@ -1,11 +1,11 @@
 """Reads an archive by the quickest way that is exact: sums, then packs, then blobs."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from itertools import islice, repeat
-from typing import Any
+from itertools import chain, islice, repeat
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -19,19 +19,28 @@ from profsync.index.files import PackKind
 from profsync.index.records import Stream
 from profsync.messages import Message
 from profsync.query.catalog_rows import CatalogRows
-from profsync.query.from_packs import StreamDay, read_packs
+from profsync.query.from_packs import ALL_TIME, StreamDay, read_packs
 from profsync.query.from_sums import SelectedGroup, read_sums, summed_days
 from profsync.query.from_whole_days import WholeDay, read_whole_days
 from profsync.query.manifests import Manifests
 from profsync.query.picks import Picks
 from profsync.query.plan import Cohort, ReadBlobs, Summing
 from profsync.query.reporter import CATCHING_UP, Reporter, Work
+from storage.base import begun
 
 _MOST_DAYS_OF_AN_EXACT_TREE = 45
 _BLOBS_WORTH_A_NOTE = 200  # a few seconds' reading
 _PROFILES_WORTH_A_RELEASE = 5_000  # of memory, which is slow to get again
 
 _StreamDayKey = tuple[str, date, Stream]
+
+
+class _Rest(NamedTuple):
+    """What a read takes from packs."""
+
+    whole: list[WholeDay]
+    others: set[_StreamDayKey]  # that `found` leaves to whole days and to sums
+    found: Iterator[Batch | StreamDay]
 
 
 @dataclass(frozen=True)
@@ -84,15 +93,19 @@ class IndexPlan:
             yield from zip(*(table[name].to_pylist() for name in names), strict=True)
 
     def profiles(self, view: View) -> Iterator[Batch | Recording]:
-        return self._from_packs_and_blobs(view, done=set())
+        return self._from_packs_and_blobs(view, None, (), self._begin(view, None, ()))
 
     def stacks(self, view: View) -> Iterator[Batch | Recording]:
-        return self._from_packs_and_blobs(view, set(), self._whole_days(view, None))
+        step = None if view.label else ALL_TIME
+        yield from self._from_packs_and_blobs(view, step, (), self._begin(view, step, ()))
 
     def batches(
         self, view: View, sums: Summing, step_nanos: int | None = None
     ) -> Iterator[Batch | Recording | SummedBatch]:
         groups = self._usable_groups(view, sums, step_nanos)
+        keeps_labels = view.label or sums in (Summing.NONE, Summing.DEPLOYMENTS)
+        step = None if keeps_labels else step_nanos or ALL_TIME
+        rest = self._begin(view, step, set(map(_key, groups)))
         with_tree, done = sums is Summing.FUNCTIONS_AND_TREE, set[_StreamDayKey]()
         for selected, batches in read_sums(self._rows, groups, view, with_tree):
             if with_tree and not done:
@@ -102,15 +115,19 @@ class IndexPlan:
                 )
             done |= set(map(_key, selected))
             yield from batches
-        keeps_labels = sums in (Summing.NONE, Summing.DEPLOYMENTS)
-        whole = [] if keeps_labels else self._whole_days(view, step_nanos, done)
-        yield from self._from_packs_and_blobs(view, done, whole)
+        yield from self._from_packs_and_blobs(view, step, done, rest)
 
-    def _whole_days(
-        self, view: View, step: int | None, done: Collection[_StreamDayKey] = ()
-    ) -> list[WholeDay]:
+    def _begin(self, view: View, step: int | None, summed: Collection[_StreamDayKey]) -> _Rest:
+        """Starts on the days that need the catalog, so that their requests wait for nothing."""
+        whole = self._whole_days(view, step, summed) if step else []
+        others = {*summed, *(_key(day.groups[0]) for day in whole)}
+        days = self._other_days | {e.group.day for e in self._groups if _key(e) not in others}
+        found = self._from_packs(view, step, days, lambda key: key not in others)
+        return _Rest(whole, others, begun(found) if days else iter(()))
+
+    def _whole_days(self, view: View, step: int, done: Collection[_StreamDayKey]) -> list[WholeDay]:
         """Returns the days that can each be read as one member."""
-        if view.label or not self._manifests:
+        if not self._manifests:
             return []
         kind: PackKind = "lines" if view.by == "line" else "pack"
         by_day: dict[_StreamDayKey, list[SelectedGroup]] = defaultdict(list)
@@ -136,24 +153,35 @@ class IndexPlan:
         is_short = len({each.group.day for each in self._groups}) <= _MOST_DAYS_OF_AN_EXACT_TREE
         return is_short and self._reporter.allows(self._count_unsummed(()), Work.READING_THE_INDEX)
 
-    def _from_packs_and_blobs(
-        self, view: View, done: set[_StreamDayKey], whole: Sequence[WholeDay] = ()
-    ) -> Iterator[Batch | Recording]:
-        bucket, total = self._rows.gate.bucket, self._count_unsummed(done)
-        progress = self._reporter.track(repeat(None, total), total, Work.READING_THE_INDEX)
-        for (groups, _), batches in read_whole_days(bucket, whole, view):
-            done.add(_key(groups[0]))
-            deque(islice(progress, sum(each.group.profiles for each in groups)), 0)
-            yield from batches
+    def _from_packs(
+        self,
+        view: View,
+        step: int | None,
+        days: set[date],
+        is_wanted: Callable[[_StreamDayKey], bool],
+    ) -> Iterator[Batch | StreamDay]:
         stream_days = (
             each
-            for day, table in self._tables(done=done)
+            for day, table in self._tables(days=days)
             for each in StreamDay.split(day, table, self._rows)
-            if (each.connection, day, each.stream) not in done
+            if is_wanted((each.connection, day, each.stream))
         )
-        lacking, with_sample_labels = [], 0
         named = self._manifests.packs if self._manifests else None
-        for found in read_packs(bucket, stream_days, view, named):
+        return read_packs(self._rows.gate.bucket, stream_days, view, named, step)
+
+    def _from_packs_and_blobs(
+        self, view: View, step: int | None, summed: Collection[_StreamDayKey], rest: _Rest
+    ) -> Iterator[Batch | Recording]:
+        bucket, total = self._rows.gate.bucket, self._count_unsummed(summed)
+        progress = self._reporter.track(repeat(None, total), total, Work.READING_THE_INDEX)
+        unread = rest.others.difference(summed)  # In the end, those whose files are gone.
+        for (groups, _), batches in read_whole_days(bucket, rest.whole, view):
+            unread.remove(_key(groups[0]))
+            deque(islice(progress, sum(each.group.profiles for each in groups)), 0)
+            yield from batches
+        again = self._from_packs(view, step, {day for _, day, _ in unread}, unread.__contains__)
+        lacking, with_sample_labels = [], 0
+        for found in chain(rest.found, again if unread else ()):
             if isinstance(found, Batch):
                 yield found
                 continue
@@ -179,10 +207,11 @@ class IndexPlan:
             yield from self._read_blobs(rows, view)
 
     def _tables(
-        self, columns: Sequence[str] = SCHEMA.names, done: Collection[_StreamDayKey] = ()
+        self, columns: Sequence[str] = SCHEMA.names, days: set[date] | None = None
     ) -> Iterator[tuple[date, pa.Table]]:
-        """The stored rows of the days that are not wholly done."""
-        days = self._other_days | {e.group.day for e in self._groups if _key(e) not in done}
+        """The stored rows of these days, or of all."""
+        if days is None:
+            days = self._other_days | {each.group.day for each in self._groups}
         for day, table in self._rows.tables(columns, days):
             table = _stored(table)
             yield day, table.filter(table["start_nanos"].is_valid()) if self._only_dated else table

@@ -34,9 +34,11 @@ from profsync.query.sides import AGES, Runs, by_age, combined, parse_filter
 from profsync.query.source import Source, addends, decode_named, naming, read_ahead
 from profsync.query.summary import Series, SummaryColumns, summarize
 from profsync.query.versions import Deployment, Version
+from storage.base import in_parallel
 
 if TYPE_CHECKING:
     from profsync.query.catalog_rows import CatalogRows
+    from profsync.query.index_plan import IndexPlan
 
 _PROFILES_ASKED_FOR_PERIODS = 16
 
@@ -116,14 +118,24 @@ class Query:
 
     def plan(self) -> ReadPlan:
         """How the stored profiles will be read: from the index as far as it can answer."""
-        catalog = self.catalog_rows()
-        if catalog and self.uses_index:
-            from profsync.query.index_plan import IndexPlan
+        return self.plans([self])[0]
 
-            plan = IndexPlan.of(catalog, self.reporter, self.recordings)
-            self._note_unreadable(plan.unreadable)
-            return plan
-        return BlobPlan(self.stored(), self.recordings)
+    @staticmethod
+    def plans(queries: Sequence["Query"]) -> list[ReadPlan]:
+        """Plans several reads, whose requests for the index go out together."""
+        indexed = (in_parallel if len(queries) > 1 else map)(Query._index_plan, queries)
+        plans: list[ReadPlan] = []
+        for query, plan in zip(queries, indexed, strict=True):
+            query._note_unreadable(plan.unreadable if plan else 0)
+            plans.append(plan or BlobPlan(query.stored(), query.recordings))
+        return plans
+
+    def _index_plan(self) -> "IndexPlan | None":
+        if not (self.uses_index and (catalog := self.catalog_rows())):
+            return None
+        from profsync.query.index_plan import IndexPlan
+
+        return IndexPlan.of(catalog, self.reporter, self.recordings)
 
     def samplings(self, plan: ReadPlan) -> list[Sampling]:
         """Of the profiles that hold only counts. Google's agents write none such."""

@@ -3,11 +3,11 @@
 import gc
 import pickle
 import traceback
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -35,7 +35,7 @@ from profsync.reads.read import Answer, AnyRead, Fields, Filters, Json, Page
 from profsync.reads.wire import encode
 from profsync.server.limits import Limits
 from profsync.settings import Settings
-from storage.base import in_parallel
+from storage.base import PARALLEL_WRITES, in_parallel
 
 NARROW_IT = "Narrow it with `target` or `since`, or take a `sample`."
 
@@ -54,6 +54,9 @@ _answers: TTLCache[Hashable, bytes] = TTLCache(_ANSWER_BYTES, ttl=30, getsizeof=
 # The last graph is kept likewise, with its notes, so that a zoom need not add up the profiles anew.
 _MOST_NODES_KEPT = 5_000_000  # which take 80 MB
 _graphs: TTLCache[Hashable, tuple[Graph, list[str]]] = TTLCache(1, ttl=30)
+_gates: TTLCache[Hashable, Gate] = TTLCache(32, ttl=600)  # by who asked, and for what
+
+_Look = tuple[tuple[Freshness, ...], Hashable]  # with the state, if the answer may be kept
 
 
 class Form(Enum):
@@ -74,12 +77,10 @@ class Asked(NamedTuple):
 def read(settings: Settings, limits: Limits, token: Token, asked: Asked) -> Answer[Any]:
     try:
         filters, request = build(Filters, asked.values), build(asked.read, asked.values).variant()
-        gate = gate_within(_bucket(settings), token, filters.connection or (), filters.repo)
         shared = SharedReads()
-        with ThreadPoolExecutor(1) as meanwhile:
-            state = meanwhile.submit(_state_of, gate, shared) if request.is_cacheable else None
-            freshness = _freshness(gate)
-        seen = state and (token.kind, token.account, token.repo, state.result())
+        look = partial(_look, shared=shared if request.is_cacheable else None)
+        gate, (freshness, state) = _opened(_bucket(settings), token, filters, look)
+        seen = None if state is None else (token.kind, token.account, token.repo, state)
         key = seen and (seen, repr(asked))
         _graphs.expire()
         if key and (kept := _answers.get(key)):
@@ -149,6 +150,26 @@ def _bucket(settings: Settings) -> Bucket:
     bucket.catalog_cache = FileCache(_CATALOG_CACHE_BYTES)
     gc.set_threshold(100_000)  # A read makes many objects, and a collection follows it.
     return bucket
+
+
+def _opened(
+    bucket: Bucket, token: Token, filters: Filters, look: Callable[[Gate], _Look]
+) -> tuple[Gate, _Look]:
+    """Opens the gate anew. Meanwhile it looks through the last one, which is mostly the same."""
+    asker = token.id, tuple(filters.connection or ()), filters.repo
+    with ThreadPoolExecutor(1) as meanwhile:
+        last = _gates.pop(asker, None)
+        ahead = last and meanwhile.submit(look, last)
+        gate = gate_within(bucket, token, filters.connection or (), filters.repo)
+    if len(gate.grants) <= PARALLEL_WRITES:
+        _gates[asker] = gate
+    return gate, ahead.result() if last and ahead and last.grants == gate.grants else look(gate)
+
+
+def _look(gate: Gate, shared: SharedReads | None) -> _Look:
+    with ThreadPoolExecutor(1) as meanwhile:
+        state = shared and meanwhile.submit(_state_of, gate, shared)
+        return _freshness(gate), state and state.result()
 
 
 def _state_of(gate: Gate, shared: SharedReads) -> Hashable:
