@@ -18,9 +18,9 @@ def share_one_heap() -> None:
 
 
 def reuse_blocks() -> None:
-    """Keeps freed blocks of up to 16 MB until `give_memory_back`, since fresh pages cost CPU."""
+    """Keeps 40 MB of freed blocks until `give_memory_back`, since fresh pages cost CPU."""
     _call("mallopt", _M_MMAP_THRESHOLD, 16 * 2**20)
-    _call("mallopt", _M_TRIM_THRESHOLD, 16 * 2**20)
+    _call("mallopt", _M_TRIM_THRESHOLD, 40 * 2**20)
 
 
 def give_memory_back() -> None:

@@ -63,7 +63,7 @@ def once_in_each_row(lists: Ragged, spare: int) -> Array:
     pairs |= lists.items
     pairs.sort()
     items = (pairs & (1 << bits) - 1).astype(np.intp)
-    np.copyto(items[1:], spare, where=pairs[1:] == pairs[:-1])
+    items[np.flatnonzero(pairs[1:] == pairs[:-1]) + 1] = spare
     return items
 
 

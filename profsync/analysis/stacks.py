@@ -161,11 +161,12 @@ class StackReader:
         """Idle stacks are recognized if the metric is wall time, or if `is_wall` is set.
 
         With `with_versions`, a library's `Function` has its version in the place of a file.
+        With `keeps_frames`, stacks hold rows of `frames`, and only `named` gives names and charges.
         """
         self.metric: ValueType | None = None  # known once a batch has been read
         self._view = view
         self._with_charges = with_charges
-        self._keeps_frames = keeps_frames  # Stacks then hold rows of `frames`, and not names.
+        self._keeps_frames = keeps_frames
         with_origins = with_charges or view.by in ("own", "library")
         self._table = FrameTable(view, with_origins, with_versions)
         self._table.is_wall = is_wall
@@ -240,7 +241,11 @@ class StackReader:
             if not (has_frames := stacks.lengths > 0).all():
                 used, wanted = used[has_frames], wanted[has_frames]
                 stacks = stacks[np.flatnonzero(has_frames)]
-            frames, charges = self._named(stacks, rows)
+            if self._keeps_frames:
+                frames, charges = stacks.with_items(look_up(rows, stacks.items)), None
+            else:
+                columns = Columns(*(each[rows] for each in self._table.columns))
+                frames, charges = self._named(stacks, columns)
 
         if len(used) < len(batch.stacks):
             places = np.full(len(batch.stacks), -1, np.int32)
@@ -249,6 +254,10 @@ class StackReader:
             if not (is_left := entries.items >= 0).all():
                 entries, values = only(entries, is_left), values[is_left]
         return ViewedBatch(batch.members, frames, wanted, charges, entries, values, groups)
+
+    def named(self, stacks: Ragged) -> tuple[Ragged, Charges | None]:
+        """Names and charges stacks that were read with `keeps_frames`. A label's have names."""
+        return (stacks, None) if self._view.label else self._named(stacks, self._table.columns)
 
     def read_any(self, source: Batch | Recording | SummedBatch) -> ViewedBatch | ViewedSums:
         if not isinstance(source, SummedBatch):
@@ -309,11 +318,8 @@ class StackReader:
             stacks = only(stacks, look_up(~table.columns.hidden[rows], stacks.items))
         return stacks, wanted, rows
 
-    def _named(self, stacks: Ragged, rows: Array) -> tuple[Ragged, Charges | None]:
-        columns = Columns(*(each[rows] for each in self._table.columns))
+    def _named(self, stacks: Ragged, columns: Columns) -> tuple[Ragged, Charges | None]:
         charges = charge(stacks, columns) if self._with_charges else None
-        if self._keeps_frames:
-            return stacks.with_items(look_up(rows, stacks.items)), charges
         if self._view.by == "own":
             return own_frames(stacks, columns), charges
         if self._view.by == "library":

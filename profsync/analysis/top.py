@@ -18,7 +18,7 @@ from profsync.profiles.times import SECOND
 NO_METRIC = ValueType("", "")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cost:
     """Sums are exact. Shares are of the total before any filter, and means are per profile."""
 
@@ -114,8 +114,9 @@ class Tally:
     def top(self, reader: StackReader, cumulative: bool = False) -> Top:
         functions = reader.functions
         used = np.flatnonzero(self.sums(len(functions)).any(axis=0))
-        costs = self.costs(functions, used, reader.paths)
-        costs.sort(key=lambda c: (-abs(c.cum if cumulative else c.flat), c.function, c.file))
+        by_name = np.array(sorted(used.tolist(), key=functions.__getitem__), int)
+        sizes = abs(self.sums(len(functions))[int(cumulative), by_name])
+        costs = self.costs(functions, by_name[(-sizes).argsort(kind="stable")], reader.paths)
         metric = reader.metric or NO_METRIC
         from_start = counts_from_start(metric, self.duration_nanos)
         return Top(metric, self.profiles, self.total, costs, from_start)

@@ -80,11 +80,6 @@ class TreeBuilder:
     def add_at(self, numbers: Array, values: Array, column: int = 0) -> None:
         np.add.at(self._values[column], numbers, values)
 
-    def rows(self) -> Array:
-        """Returns, for each number, its row of `distinct_stacks`, or -1 if it sums to nothing."""
-        is_kept = self._values.any(axis=0)
-        return np.where(is_kept, is_kept.cumsum() - 1, -1)
-
     def distinct_stacks(self) -> tuple[Ragged, Array]:
         """Returns the stacks in the order that they came, with their sums. It ends the adding."""
         if self._distinct is None:

@@ -1,6 +1,7 @@
 """Several tables side by side in one Parquet file. The shorter ones end in nulls."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from profsync.profiles.pprof.ragged import Array, Ragged
 SEPARATOR = b"\xff"  # which no UTF-8 text has
 
 _ZSTD_LEVEL = 3
+_STACKS_AT_ONCE, _MEMBERS_AT_ONCE = 8_192, 256
 
 
 def encode_columns(columns: Mapping[str, pa.Array]) -> bytes:
@@ -70,13 +72,29 @@ class ColumnFile:
         return np.asarray(self._column(name))
 
     def lists(self, name: str) -> Ragged:
-        column = self._column(name)
-        return Ragged(np.asarray(column.values), np.asarray(column.offsets).astype(np.int64))
+        """Reads a few rows at a time. For all at once, Arrow takes several times their memory."""
+        most = self._file.metadata.row_group(0).column(self._leaves[name]).num_values
+        rows = _STACKS_AT_ONCE if name.endswith("stack") else _MEMBERS_AT_ONCE
+        items, bounds, end = np.empty(0, np.int32), [np.zeros(1, np.int64)], 0
+        for batch in self._file.iter_batches(rows, columns=[name], use_threads=False):
+            lists = batch.column(0)
+            found, ends = np.asarray(lists.values), np.asarray(lists.offsets)[1:]
+            items = items if end else np.empty(most, found.dtype)
+            items[end : end + len(found)] = found
+            bounds.append(end + ends[: len(lists) - lists.null_count])
+            end += len(found)
+            if lists.null_count:
+                break
+        return Ragged(items[:end], np.concatenate(bounds))
 
     def table(self, schema: pa.Schema, rows: int) -> pa.Table:
         """Reads the first rows of columns that may have nulls of their own."""
         first = next(self._file.iter_batches(rows, columns=schema.names, use_threads=False))
         return pa.Table.from_batches([first]).select(schema.names).cast(schema)
+
+    @cached_property
+    def _leaves(self) -> dict[str, int]:
+        return {each.path.partition(".")[0]: n for n, each in enumerate(self._file.schema)}
 
     def _column(self, name: str) -> pa.Array:
         column = whole(self._file.read([name], use_threads=False)[name])

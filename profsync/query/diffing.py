@@ -29,7 +29,7 @@ def diff(
     same_traffic: bool = False,
     is_drawn: bool = False,
 ) -> Comparison:
-    plans = Query.plans(queries := [*base.queries, *head.queries])
+    plans = Query.plans(queries := [*base.queries, *head.queries], view)
     before, after = plans[: len(base.queries)], plans[len(base.queries) :]
     planned = list(zip(queries, plans, strict=True))
     cohorts = [cohort for _, plan in planned for cohort in plan.cohorts]

@@ -16,8 +16,9 @@ from profsync.analysis.batch import Batch, Frame, Member, column_of
 from profsync.analysis.view import View
 from profsync.bucket.bucket import Bucket
 from profsync.bucket.catalog.columns import NO_START, Coded, durations_of, labels_of, starts_of
+from profsync.bucket.file_cache import FileCache
 from profsync.index.files import Index, IndexFile, PackKind, decoded
-from profsync.index.inputs import INPUT_COLUMNS, Fingerprints, Inputs, places_of, streams_of
+from profsync.index.inputs import INPUT_COLUMNS, Fingerprints, Inputs, places_of, streams_of, sum_of
 from profsync.index.packs import Pack, fingerprints_in
 from profsync.index.records import Header, Stream
 from profsync.index.stack_table import FrameText, KnownFrames
@@ -25,13 +26,15 @@ from profsync.profiles.pprof import ValueType
 from profsync.profiles.pprof.ragged import Array
 from profsync.profiles.rules import Rules
 from profsync.query.catalog_rows import CatalogRows, GrantedDay
+from profsync.query.manifests import Manifests
 from profsync.query.shared_reads import SharedReads
 from storage.base import in_parallel
 
 PACKS_AHEAD = 6
 ALL_TIME = 2**63 - 1  # as a step
-_MANY_PACKS = 4  # Only an open day has so many.
+MANY_PACKS = 4  # Only an open day has so many.
 _MOST_BYTES_OF_FRAMES = 6 * 2**20
+_BYTES_OF_AN_OBJECT = 200  # such as a frame, whose texts others share
 
 
 @dataclass
@@ -44,6 +47,7 @@ class StreamDay:
     rows: pa.Table
     rules: Rules  # the connection's
     all_rows: Callable[[], Inputs | None] = lambda: None  # of the stream, selected or not
+    ends_the_range: bool = False
     is_read: Array = field(init=False)
     is_packed: Array = field(init=False)  # though its blob may be needed all the same
     with_sample_labels: int = 0  # that are packed, but need their blobs for this view
@@ -59,7 +63,7 @@ class StreamDay:
     def useful(self, packs: Sequence[IndexFile]) -> Sequence[IndexFile]:
         """Leaves out the packs whose names show that they hold none of the rows."""
         is_a_part = len(self.rows) < sum(file.profiles for file in packs)
-        if len(packs) < _MANY_PACKS or not is_a_part or not (inputs := self.all_rows()):
+        if len(packs) < MANY_PACKS or not is_a_part or not (inputs := self.all_rows()):
             return packs
         is_wanted = places_of(inputs.fingerprints.as_read, self.fingerprints.as_read) >= 0
         runs = ((file, inputs.run_of(file.profiles, file.fingerprint)) for file in packs)
@@ -80,7 +84,15 @@ class StreamDay:
             part, stream = parts[connection], Stream(*names)
             all_rows = partial(_inputs, catalog, shared, part, stream)
             rules = part.grant.connection.rules
-            yield cls(connection, day, stream, rows.take(places), rules, all_rows)
+            yield cls(
+                connection,
+                day,
+                stream,
+                rows.take(places),
+                rules,
+                all_rows,
+                day == max(catalog.days),
+            )
 
 
 def _inputs(
@@ -101,27 +113,28 @@ class _Listed(NamedTuple):
     is_last: bool  # of its day
 
 
-NamedPacks = Callable[[PackKind, str, date, Stream], list[IndexFile]]
+def first_kind(view: View) -> PackKind:
+    return "lines" if view.by == "line" else "pack"
 
 
 def read_packs(
     bucket: Bucket,
     days: Iterable[StreamDay],
     view: View,
-    named: NamedPacks | None = None,
+    manifests: Manifests | None = None,
     step: int | None = None,
 ) -> Iterator[Batch | StreamDay]:
     """Yields batches, and after them each day, whose `is_read` shows what the packs lacked.
 
     Pending redaction rules are applied. Frames have lines only if the view is by line.
-    `named` gives packs that are tried before the bucket is asked which ones it has.
+    The packs that `manifests` name are tried before the bucket is asked which ones it has.
     With `step`, the profiles between two of its multiples may come as one member, without labels.
     """
     # A fetch writes only packs with lines, and the builder makes the others later.
-    kinds: Sequence[PackKind] = ["lines"] if view.by == "line" else ["pack", "lines"]
-    for kind in kinds:
+    kinds: Sequence[PackKind] = [first_kind(view), "lines"]
+    for kind in dict.fromkeys(kinds):
         lacking: list[StreamDay] = []
-        for source in (named, None):
+        for source in (manifests, None):
             unlisted: list[StreamDay] = []
             for found in _read_packs(bucket, kind, days, view, source, step):
                 if isinstance(found, StreamDay) and not found.is_packed.all():
@@ -138,37 +151,69 @@ def _read_packs(
     kind: PackKind,
     days: Iterable[StreamDay],
     view: View,
-    named: NamedPacks | None,
+    named: Manifests | None,
     step: int | None,
 ) -> Iterator[Batch | StreamDay]:
     known = known_frames(bucket)
 
     def list_packs(each: StreamDay) -> list[_Listed]:
-        files = named(kind, each.connection, each.day, each.stream) if named else []
+        files = named.packs(kind, each.connection, each.day, each.stream) if named else []
         each.is_listed = not files
         files = files or Index(bucket, each.connection).packs(kind, each.day, each.stream.name)
         keys = [file.key for file in sorted(each.useful(files), key=lambda file: -file.profiles)]
         return [_Listed(each, key, key == keys[-1]) for key in keys] or [_Listed(each, None, True)]
 
     def get(listed: _Listed) -> tuple[_Listed, bytes | None]:
+        if ahead := named and named.ahead.pop(listed.key or "", None):
+            return listed, ahead.result()
         index = Index(bucket, listed.day.connection, cached=True)
         return listed, index.get(listed.key) if listed.key else None
 
-    def unpack(item: tuple[_Listed, bytes | None]) -> list[Batch | StreamDay]:
-        (each, _, is_last), data = item
-        found: list[Batch | StreamDay] = []
+    def batches_in(each: StreamDay, data: bytes | None) -> Iterator[Batch]:
         if each.lacks_some_of(decoded(data, fingerprints_in)) and (
             pack := decoded(data, partial(Pack.decode, known=known))
         ):
             if kind == "lines" and view.by != "line":
                 pack = pack.without_lines()
             for part, rows in pack.as_read(each.fingerprints, each.rules):
-                found += _batches(each, part, rows, view, step)
-        return [*found, each] if is_last else found
+                yield from _batches(each, part, rows, view, step)
+
+    def unpack(item: tuple[_Listed, bytes | None]) -> list[Batch | StreamDay]:
+        (each, key, is_last), data = item
+        batches = batches_in(each, data)
+        if step and each.ends_the_range and data:
+            is_cut = len(_by_period(starts_of(each.rows), step)) > 1
+            asked = repr((key, view.metric, view.by == "line", is_cut and step))
+            batches = _remembered(bucket.index_cache, asked, each, batches)
+        return [*batches, each] if is_last else [*batches]
 
     items = (item for listed in in_parallel(list_packs, days, PACKS_AHEAD) for item in listed)
     # One thread, so in order: Parquet is parsed there while the caller works on the last batch.
     return chain.from_iterable(in_parallel(unpack, in_parallel(get, items, PACKS_AHEAD), 1))
+
+
+def _remembered(
+    cache: FileCache, asked: str, each: StreamDay, batches: Iterator[Batch]
+) -> Iterator[Batch]:
+    """Keeps a pack's sums over these very rows. Ranges begin anywhere, but most end alike.
+
+    The rows' fingerprint changes with any scope, selector or rule that would change the sums.
+    """
+    key, before = f"{asked} {sum_of(each.fingerprints.as_read)}", each.is_packed.copy()
+    found, rows = cache.parsed(key) or ([], None)
+    if rows is not None and not before[rows].any():
+        each.is_packed[rows] = each.is_read[rows] = True
+        return iter(found)
+    found, rows = list(batches), np.flatnonzero(each.is_packed & ~before)
+    if len(rows) and each.is_read[rows].all():
+        cache.keep(key, (found, rows), sum(map(_size_of, found)))
+    return iter(found)
+
+
+def _size_of(batch: Batch) -> int:
+    arrays = batch.stacks.items, batch.stacks.bounds, batch.entries.items, batch.values
+    objects = len(batch.frames) + len(batch.members)
+    return sum(each.nbytes for each in arrays) + _BYTES_OF_AN_OBJECT * objects
 
 
 def known_frames(bucket: Bucket) -> KnownFrames:

@@ -15,20 +15,28 @@ from profsync.analysis.view import View
 from profsync.bucket.catalog.columns import NO_START, Coded, keys_of, starts_of
 from profsync.bucket.catalog.tables import SCHEMA, has_status, to_rows
 from profsync.bucket.rows import Row
-from profsync.index.files import PackKind
+from profsync.index.files import IndexFile
 from profsync.index.records import Stream
 from profsync.messages import Message
 from profsync.query.catalog_rows import CatalogRows
-from profsync.query.from_packs import ALL_TIME, StreamDay, read_packs
-from profsync.query.from_sums import SelectedGroup, read_sums, summed_days
+from profsync.query.from_packs import (
+    ALL_TIME,
+    MANY_PACKS,
+    PACKS_AHEAD,
+    StreamDay,
+    first_kind,
+    read_packs,
+)
+from profsync.query.from_sums import SelectedGroup, read_sums, summed_days, wanted_streams
 from profsync.query.from_whole_days import WholeDay, read_whole_days
-from profsync.query.manifests import Manifests
+from profsync.query.manifests import Manifests, month_key
 from profsync.query.picks import Picks
 from profsync.query.plan import Cohort, ReadBlobs, Summing
 from profsync.query.reporter import CATCHING_UP, Reporter, Work
 from storage.base import begun
 
 _MOST_DAYS_OF_AN_EXACT_TREE = 45
+_ENDS_OF_A_RANGE = 2
 _BLOBS_WORTH_A_NOTE = 200  # a few seconds' reading
 _PROFILES_WORTH_A_RELEASE = 5_000  # of memory, which is slow to get again
 
@@ -56,9 +64,15 @@ class IndexPlan:
     _only_dated: bool = False
 
     @classmethod
-    def of(cls, rows: CatalogRows, reporter: Reporter, read_blobs: ReadBlobs) -> "IndexPlan":
+    def of(
+        cls, rows: CatalogRows, reporter: Reporter, read_blobs: ReadBlobs, view: View | None = None
+    ) -> "IndexPlan":
+        """`view` is that of the read which follows, if it is known."""
         manifests = None if rows.picks else Manifests(rows)
         summed = summed_days(rows, manifests) if manifests else {}
+        if manifests and view and len(cut := rows.days.keys() - summed) <= _ENDS_OF_A_RANGE:
+            packs = list(islice(_packs_of(cut, rows, manifests, view), PACKS_AHEAD + 1))
+            manifests.fetch_ahead(packs if len(packs) <= PACKS_AHEAD else ())
         selected = [each for groups in summed.values() for each in groups]
         groups = [each for each in selected if each.group.state == "summed"]
         unreadable = sum(e.group.profiles for e in selected if e.group.state == "unreadable")
@@ -129,12 +143,11 @@ class IndexPlan:
         """Returns the days that can each be read as one member."""
         if not self._manifests:
             return []
-        kind: PackKind = "lines" if view.by == "line" else "pack"
         by_day: dict[_StreamDayKey, list[SelectedGroup]] = defaultdict(list)
         for each in self._groups:
             by_day[_key(each)].append(each)
         days = (
-            WholeDay(groups, self._manifests.packs(kind, *key))
+            WholeDay(groups, self._manifests.packs(first_kind(view), *key))
             for key, groups in by_day.items()
             if key not in done and _are_of_one_period(groups, step)
         )
@@ -166,8 +179,7 @@ class IndexPlan:
             for each in StreamDay.split(day, table, self._rows)
             if is_wanted((each.connection, day, each.stream))
         )
-        named = self._manifests.packs if self._manifests else None
-        return read_packs(self._rows.gate.bucket, stream_days, view, named, step)
+        return read_packs(self._rows.gate.bucket, stream_days, view, self._manifests, step)
 
     def _from_packs_and_blobs(
         self, view: View, step: int | None, summed: Collection[_StreamDayKey], rest: _Rest
@@ -219,6 +231,18 @@ class IndexPlan:
     def _count_unsummed(self, done: Collection[_StreamDayKey]) -> int:
         summed = sum(each.group.profiles for each in self._groups if _key(each) in done)
         return sum(each.profiles for each in self.cohorts) - summed
+
+
+def _packs_of(
+    days: set[date], rows: CatalogRows, manifests: Manifests, view: View
+) -> Iterator[tuple[str, IndexFile]]:
+    """Yields the packs that may hold selected profiles of these days, each with its connection."""
+    for part in (part for day in days for part in rows.days[day]):
+        name, manifest = part.grant.connection.name, manifests.by_month[month_key(part)]
+        for stream in wanted_streams(manifest, part, rows.selectors):
+            packs = manifests.packs(first_kind(view), name, part.day.day, manifest.streams[stream])
+            if len(packs) < MANY_PACKS:  # Of many, the catalog may show that few are needed.
+                yield from ((name, file) for file in packs)
 
 
 def _key(each: SelectedGroup) -> _StreamDayKey:

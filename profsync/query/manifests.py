@@ -1,6 +1,7 @@
 """The manifests of the months that a read covers."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import date
 from functools import partial
 
@@ -17,6 +18,7 @@ class Manifests:
         """Reads the manifest of each connection and month that has selected days."""
         names = [grant.connection.name for grant in rows.gate.grants]
         self._rows = rows
+        self.ahead: dict[str, Future[bytes | None]] = {}  # by key; whoever uses one removes it
         self._indexes = {name: Index(rows.gate.bucket, name, cached=True) for name in names}
         with ThreadPoolExecutor(PARALLEL_WRITES) as meanwhile:  # while the catalog is listed
             listings = meanwhile.map(self._list, names)
@@ -33,6 +35,12 @@ class Manifests:
             return []
         keys = self._rows.once(("keys", *key), manifest.keys)
         return self._indexes[connection].packs_among(keys, kind, day, stream.name)
+
+    def fetch_ahead(self, packs: Iterable[tuple[str, IndexFile]]) -> None:
+        """Starts to download these packs, each given with its connection."""
+        pool = ThreadPoolExecutor(PARALLEL_WRITES)
+        self.ahead |= {f.key: pool.submit(self._indexes[name].get, f.key) for name, f in packs}
+        pool.shutdown(wait=False)
 
     def _list(self, connection: str) -> list[IndexFile]:
         return self._rows.once(("manifests", connection), self._indexes[connection].manifests)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self, Unpack
@@ -116,26 +116,28 @@ class Query:
         """Returns a query that lists the archive once, and so is not to be kept."""
         return replace(self, shared=self.shared or SharedReads())
 
-    def plan(self) -> ReadPlan:
+    def plan(self, view: View | None = None) -> ReadPlan:
         """How the stored profiles will be read: from the index as far as it can answer."""
-        return self.plans([self])[0]
+        return self.plans([self], view)[0]
 
     @staticmethod
-    def plans(queries: Sequence["Query"]) -> list[ReadPlan]:
+    def plans(queries: Sequence["Query"], view: View | None = None) -> list[ReadPlan]:
         """Plans several reads, whose requests for the index go out together."""
-        indexed = (in_parallel if len(queries) > 1 else map)(Query._index_plan, queries)
+        indexed = (in_parallel if len(queries) > 1 else map)(
+            partial(Query._index_plan, view=view), queries
+        )
         plans: list[ReadPlan] = []
         for query, plan in zip(queries, indexed, strict=True):
             query._note_unreadable(plan.unreadable if plan else 0)
             plans.append(plan or BlobPlan(query.stored(), query.recordings))
         return plans
 
-    def _index_plan(self) -> "IndexPlan | None":
+    def _index_plan(self, view: View | None) -> "IndexPlan | None":
         if not (self.uses_index and (catalog := self.catalog_rows())):
             return None
         from profsync.query.index_plan import IndexPlan
 
-        return IndexPlan.of(catalog, self.reporter, self.recordings)
+        return IndexPlan.of(catalog, self.reporter, self.recordings, view)
 
     def samplings(self, plan: ReadPlan) -> list[Sampling]:
         """Of the profiles that hold only counts. Google's agents write none such."""
@@ -272,7 +274,7 @@ class Query:
 
     def prepared(self, view: View, only_dated: bool = False) -> tuple[ReadPlan, View]:
         """Plans a read of one type of profile, and gives the view the metric that they share."""
-        plan = self.plan()
+        plan = self.plan(view)
         require_one_type(plan.cohorts)
         undated = sum(each.profiles for each in plan.cohorts if each.first_nanos is None)
         if only_dated and undated:

@@ -175,8 +175,8 @@ def _noted(result: Ranked, query: "Query") -> Ranked:
 
 
 def _fields_of(cost: "Cost") -> Json:
-    """Does what `asdict` does, which takes ten times as long, since it copies each value."""
-    return {name: getattr(cost, name) for name in cost.__dataclass_fields__}
+    """Does what `asdict` does, which takes far longer, since it copies each value."""
+    return vars(cost)
 
 
 def _about(result: "Top | History") -> Json:

@@ -73,8 +73,8 @@ class Calls:
     def beneath(self) -> Beneath:
         values, functions = self.values, max(len(self.is_own), 1)
 
-        def of_block(rows: tuple[slice, Ragged]) -> tuple[Array, Array]:
-            some, own = rows[0], self._own_part(rows[1])
+        def of_block(some: Array) -> tuple[Array, Array]:
+            own = self._own_part(self.stacks[some])
             # Caller, function and stack in one number, which sorts far quicker than three do.
             height, callers = len(own), own.items.astype(np.int64)
             ends = callers[own.bounds[:-1]] * height + np.arange(height)
@@ -86,10 +86,11 @@ class Calls:
             costs = values[some].take(triples - pairs * height, 0)
             return pairs[starts], np.add.reduceat(costs, starts)
 
-        blocks = [
-            (np.empty(0, np.int64), values[:0]),
-            *in_parallel(of_block, self.stacks.blocks(), 2),
-        ]
+        # With an owner's stacks in one block, few pairs are left to be added up across blocks.
+        order = self.owners.argsort(kind="stable")
+        sizes = Ragged.from_lengths(self.stacks.items, self.stacks.lengths[order])
+        found = in_parallel(of_block, (order[rows] for rows, _ in sizes.blocks()), 2)
+        blocks = [(np.empty(0, np.int64), values[:0]), *found]
         distinct, sums = _by_key(*map(np.concatenate, zip(*blocks, strict=True)))
         return Beneath(*np.divmod(distinct, functions), sums)
 

@@ -1,11 +1,12 @@
 """Compares two sides: reads them, judges them, and gives each function its verdict and its row."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from profsync.analysis.diff.calls import Calls
 from profsync.analysis.diff.causes import Cause, find_causes
 from profsync.analysis.diff.changes import Caveat, Change, Comparison, SideSummary
 from profsync.analysis.diff.estimates import Side
@@ -20,7 +21,7 @@ from profsync.analysis.diff.judgement import (
 from profsync.analysis.diff.moves import find_moves, find_python_collections
 from profsync.analysis.diff.subtrees import Subtrees
 from profsync.analysis.stacks import Input
-from profsync.analysis.tree import LazyTree
+from profsync.analysis.tree import LazyTree, Tree
 from profsync.analysis.view import View
 from profsync.profiles.pprof.ragged import Array
 from profsync.profiles.times import SECOND
@@ -50,9 +51,15 @@ def compare(
     If it `is_drawn`, its call tree is built while the sides are judged.
     """
     rules = Criteria(threshold, same_traffic)
-    evidence = gather(base, head, view, rules, is_wall)
     with ThreadPoolExecutor(1) as meanwhile:
-        tree = meanwhile.submit(evidence.calls.tree).result if is_drawn else evidence.calls.tree
+        building: list[Future[Tree]] = []
+
+        def on_calls(calls: Calls) -> None:
+            if is_drawn:
+                building.append(meanwhile.submit(calls.tree))
+
+        evidence = gather(base, head, view, rules, is_wall, on_calls)
+        tree = building[0].result if building else evidence.calls.tree
         return _judged(evidence, view, rules, side_names, LazyTree(tree), leniently, doubt)
 
 

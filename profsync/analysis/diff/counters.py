@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from profsync.analysis.functions.charging import Charges
 from profsync.analysis.stacks import ViewedBatch
 from profsync.profiles.pprof.duplicates import first_copies
 from profsync.profiles.pprof.ragged import Array, Ragged
@@ -64,9 +63,7 @@ def _joined(batches: Sequence[ViewedBatch]) -> ViewedBatch:
             for each, start in zip(batches, starts, strict=True)
         ]
     )
-    charged = [each.charges for each in batches if each.charges]
-    columns = [np.concatenate(column) for column in zip(*charged, strict=True)]
-    first = first_copies([frames, wanted.astype(np.int64), *columns[:1]])
+    first = first_copies([frames, wanted.astype(np.int64)])
     rows, places = np.unique(
         np.arange(len(frames)) if first is None else first, return_inverse=True
     )
@@ -74,7 +71,7 @@ def _joined(batches: Sequence[ViewedBatch]) -> ViewedBatch:
         [member for each in batches for member in each.members],
         frames[rows],
         wanted[rows],
-        Charges._make([*(each[rows] for each in columns[:-1]), columns[-1]]) if charged else None,
+        None,
         entries.with_items(places[entries.items]),
         np.concatenate([each.values for each in batches]),
     )

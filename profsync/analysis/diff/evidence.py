@@ -3,7 +3,7 @@
 Functions are numbered by size and name, so the order of reading never changes a result.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -66,16 +66,22 @@ class Evidence:
 
 
 def gather(
-    base: Input, head: Input, view: View, rules: Criteria, is_wall: bool = False
+    base: Input,
+    head: Input,
+    view: View,
+    rules: Criteria,
+    is_wall: bool = False,
+    on_calls: Callable[[Calls], object] = lambda _: None,
 ) -> Evidence:
-    """Reads both sides. Idle time is left out."""
+    """Reads both sides. Idle time is left out. `on_calls` gets those as soon as they are final."""
     same_traffic = rules.same_traffic
-    reader = StackReader(view, with_charges=True, is_wall=is_wall)
+    reader = StackReader(view, with_charges=True, is_wall=is_wall, keeps_frames=True)
     gatherer, caveats = _read(base, head, reader, same_traffic)
     metric, functions = reader.metric or NO_METRIC, reader.functions
     is_own = np.isin(np.arange(len(functions)), list(gatherer.own_functions))
-    calls, parts = Calls(*gatherer.stacks.distinct_stacks(), is_own), gatherer.parts()
-    whole = [each.among(gatherer.stacks.rows()) for each in gatherer.whole]
+    rows = gatherer.rows()
+    calls, parts = Calls(*gatherer.summed_stacks(), is_own), gatherer.parts()
+    whole = [each.among(rows) for each in gatherer.whole]
 
     if view.by == "function" and (cut := find_cut_stacks(calls, functions)):
         caveats.append(Caveat.CUT_STACKS)
@@ -106,6 +112,7 @@ def gather(
     numbers = order.argsort()[np.array([in_base, np.arange(len(functions))])]  # by side
     functions = [functions[number] for number in order.tolist()]
     calls, base_rows = _renumbered(calls, numbers, is_own[order])
+    on_calls(calls)
 
     owners, width = numbers[:, parts.owner], int(np.count_nonzero(sizes))
     before, after = tables.of(np.where(parts.is_wanted, owners, len(functions)), width)
@@ -134,7 +141,7 @@ def _read(
     base: Input, head: Input, reader: StackReader, same_traffic: bool
 ) -> tuple[Gatherer, list[Caveat]]:
     """Counts from a process's start become differences, if both sides have enough of those."""
-    gatherer = Gatherer()
+    gatherer = Gatherer(reader)
     held: tuple[list[ViewedBatch], ...] = ([], [])
     both = ((side, reader.read(each)) for side, its in enumerate((base, head)) for each in its)
     for side, viewed in made_ahead(both):

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from profsync.analysis.batch import Member
+from profsync.analysis.distinct_stacks import DistinctStacks
 from profsync.analysis.functions.charging import NO_CALLEE
-from profsync.analysis.stacks import ViewedBatch
-from profsync.analysis.tree import TreeBuilder
-from profsync.profiles.pprof.ragged import Array, Ragged, look_up
+from profsync.analysis.stacks import StackReader, ViewedBatch
+from profsync.profiles.pprof.ragged import Array, Ragged, highest, look_up
 
 _MOST_WHOLE_PROFILES = 200  # of each side
 _CELLS_IN_A_BLOCK = 1 << 20
+_IDLE = -1  # the key of the part that stands for idle time
 
 
 class Parts(NamedTuple):
@@ -29,37 +30,67 @@ class Parts(NamedTuple):
 
 
 class Gatherer:
-    """Collects both sides, so that a part has the same number on each."""
+    """Collects both sides, so that a part has the same number on each.
 
-    def __init__(self) -> None:
-        self.stacks = TreeBuilder(columns=2)  # the wanted ones, each with its owner as its leaf
+    The reader has to keep frames. Each distinct stack is charged once, when it first comes.
+    """
+
+    def __init__(self, reader: StackReader) -> None:
         self.sides = (PartCosts(), PartCosts())
         self.whole = (WholeProfiles(), WholeProfiles())
         self.own_functions: set[int] = set()
+        self._reader = reader
+        self._distinct = DistinctStacks()
+        self._stacks = [Ragged(np.zeros(0, np.int16), np.zeros(1, np.int64))]
+        self._keys = np.zeros(0, np.int64)  # by stack: its part's, as if it were not wanted
+        self._values = np.zeros((2, 0), np.int64)  # by side and stack: what is wanted of it
         self._parts: dict[int, int] = {}
 
     def add(self, viewed: ViewedBatch, side: int) -> None:
-        frames, charges = viewed.frames, viewed.charges
-        leaves = frames.items[frames.bounds[:-1]]
-        owner = (charges.owner if charges else leaves).astype(np.int64)
-        callee = charges.callee if charges else NO_CALLEE
-        is_idle = charges.is_idle if charges else np.zeros(len(frames), bool)
-        self.own_functions.update((charges.own_functions if charges else leaves).tolist())
-
-        keys = owner << 32 | (callee - NO_CALLEE) << 1 | viewed.wanted
-        distinct, places = np.unique(np.where(is_idle, -1, keys), return_inverse=True)
+        stacks, sums = self._numbers_of(viewed.frames), viewed.sums()
+        keys = self._keys[stacks]
+        is_idle = keys == _IDLE
+        distinct, places = np.unique(keys | viewed.wanted, return_inverse=True)
         numbers = [self._parts.setdefault(key, len(self._parts)) for key in distinct.tolist()]
         idle = 0 if is_idle.any() else None
-        self.sides[side].add(viewed, places, np.array(numbers, np.int32), idle)
+        self.sides[side].add(viewed, places, np.array(numbers, np.int32), idle, sums * ~is_idle)
 
-        items = np.insert(frames.items, frames.bounds[:-1], owner)
-        with_owners = Ragged(items, frames.bounds + np.arange(len(frames) + 1))
-        kept, stacks = np.flatnonzero(viewed.wanted & ~is_idle), np.full(len(frames), -1)
-        stacks[kept] = self.stacks.numbers_of(
-            with_owners if len(kept) == len(frames) else with_owners[kept]
-        )
-        self.stacks.add_at(stacks[kept], viewed.sums()[kept], side)
-        self.whole[side].add(viewed, stacks)
+        is_kept = viewed.wanted & ~is_idle
+        np.add.at(self._values[side], stacks, sums * is_kept)
+        self.whole[side].add(viewed, np.where(is_kept, stacks, -1))
+
+    def rows(self) -> Array:
+        """Returns, for each stack's number, its row of `summed_stacks`, or -1 if it has none."""
+        is_kept = self._values.any(axis=0)
+        return np.where(is_kept, is_kept.cumsum() - 1, -1)
+
+    def summed_stacks(self) -> tuple[Ragged, Array]:
+        """Ends the adding. Returns the wanted stacks, each with its owner as its leaf, and sums."""
+        self._distinct = DistinctStacks()
+        stacks, self._stacks = Ragged.concatenate(self._stacks), []
+        kept = np.flatnonzero(self._values.any(axis=0))
+        return stacks if len(kept) == len(stacks) else stacks[kept], self._values.T[kept]
+
+    def _numbers_of(self, stacks: Ragged) -> Array:
+        known, numbers = len(self._distinct), self._distinct.numbers_of(stacks)
+        if (count := len(self._distinct)) == known:
+            return numbers
+        if count > len(self._keys):
+            self._keys = np.pad(self._keys, (0, count))
+            self._values = np.pad(self._values, ((0, 0), (0, count)))
+        copies, places = np.empty(count - known, np.intp), np.flatnonzero(numbers >= known)
+        copies[numbers[places] - known] = places
+
+        frames, charges = self._reader.named(stacks[copies])
+        leaves = frames.items[frames.bounds[:-1]]
+        owner = (charges.owner if charges else leaves).astype(np.int64)
+        keys = owner << 32 | (charges.callee - NO_CALLEE if charges else 0) << 1
+        self._keys[known:count] = np.where(charges.is_idle, _IDLE, keys) if charges else keys
+        self.own_functions.update((charges.own_functions if charges else leaves).tolist())
+        narrow = np.int16 if max(highest(frames.items), highest(owner)) < 2**15 else np.int32
+        items = np.insert(frames.items.astype(narrow), frames.bounds[:-1], owner)
+        self._stacks.append(Ragged(items, frames.bounds + np.arange(len(frames) + 1)))
+        return numbers
 
     def parts(self) -> Parts:
         """Returns the parts by their numbers. The one that stands for idle time has no cost."""
@@ -77,13 +108,12 @@ class _Block(NamedTuple):
     @classmethod
     def of(cls, parts: Ragged, costs: Array) -> "_Block":
         """Sampled costs are small multiples of a period, and so fit in a quarter of the room."""
-        costs = costs.astype(float)
-        unit = float(costs.min(initial=np.inf))
-        if len(costs) and unit > 0 and costs.max() < unit * 2**16:
-            counts = (costs / unit).astype(np.uint16)
+        unit = costs.min() if len(costs) else 0
+        if unit > 0 and float(costs.max()) < float(unit) * 2**16:
+            counts = costs // unit
             if np.array_equal(counts * unit, costs):
-                return cls(parts, counts, unit)
-        return cls(parts, costs, 1.0)
+                return cls(parts, counts.astype(np.uint16), float(unit))
+        return cls(parts, costs.astype(float), 1.0)
 
 
 class PartCosts:
@@ -93,9 +123,18 @@ class PartCosts:
         self.members: list[Member] = []
         self._idle: list[Array] = [np.empty(0)]
         self._blocks: list[_Block] = []
+        self._sums = np.zeros(0, np.int64)
 
-    def add(self, viewed: ViewedBatch, places: Array, parts: Array, idle: int | None) -> None:
-        """`places` has each stack's place in `parts`, and `idle` is that of the idle ones."""
+    def add(
+        self, viewed: ViewedBatch, places: Array, parts: Array, idle: int | None, sums: Array
+    ) -> None:
+        """`places` has each stack's place in `parts`, and `idle` is that of the idle ones.
+
+        `sums` has each stack's cost in all the profiles.
+        """
+        if highest(parts) >= len(self._sums):
+            self._sums = np.pad(self._sums, (0, highest(parts) + 1))
+        np.add.at(self._sums, parts[places], sums)
         self.members += viewed.members
         entries, width = viewed.entries, len(parts)
         parts = parts.astype(np.min_scalar_type(parts.max(initial=0)))
@@ -125,10 +164,7 @@ class PartCosts:
         return totals
 
     def sums(self, parts: int) -> Array:
-        sums = np.zeros(parts)
-        for found, costs, unit in self._blocks:
-            sums += np.bincount(found.items, costs * unit, parts)
-        return sums
+        return np.pad(self._sums, (0, parts))[:parts].astype(float)
 
     def table(self, columns: Array, width: int, profiles: Array) -> Array:
         """Returns a row for each profile. `columns` is by part, and may point past `width`."""
@@ -138,8 +174,8 @@ class PartCosts:
         columns, start = columns.clip(max=width), 0
         for found, costs, unit in self._blocks:
             rows, start = row_of[start : start + len(found)], start + len(found)
-            block = _table(found.with_items(columns.take(found.items)), costs * unit, width + 1)
-            table[rows] = block[:, :width]
+            block = _table(found.with_items(columns.take(found.items)), costs, width + 1)
+            table[rows] = block[:, :width] * unit
         return table[:-1]
 
 
@@ -153,7 +189,8 @@ def _row_blocks(rows: int, width: int) -> Iterator[slice]:
 
 
 def _table(columns: Ragged, values: Array, width: int) -> Array:
-    cells = (np.arange(len(columns)) * width).repeat(columns.lengths) + columns.items
+    cells = (np.arange(len(columns)) * width).repeat(columns.lengths)
+    cells += columns.items
     sums = np.bincount(cells, values, len(columns) * width)
     return sums.astype(float, copy=False).reshape(len(columns), width)
 
