@@ -38,6 +38,7 @@ def diff(
     samplings = [each for query, plan in planned for each in query.samplings(plan)]
     view = with_shared_metric(view, cohorts, samplings, reporter)
 
+    sides = _profiles(before, view), _profiles(after, view)
     warnings = list(
         in_parallel(lambda side: _warnings(*side), {"base": before, "head": after}.items())
     )
@@ -48,8 +49,7 @@ def diff(
     sizes = (sum(e.profiles for plan in side for e in plan.cohorts) for side in (before, after))
     overlap = shared > _TOO_MANY_SHARED * min(sizes)
     comparison = compare(
-        _profiles(before, view),
-        _profiles(after, view),
+        *sides,
         view,
         threshold,
         (base.name, head.name),
@@ -92,7 +92,7 @@ def _warnings(role: str, plans: Sequence[ReadPlan]) -> list[str]:
     if len({cohort.target for plan in plans for cohort in plan.cohorts}) > 1:
         said = f"The {role} mixes services, so a change may be one in the mix. Choose one with "
         warnings.append(Message(said, Flag("target"), "."))
-    named = [share for plan in plans for (share,) in plan.fields("symbolized") if share is not None]
+    named = [share for plan in plans for share in plan.symbolized()]
     if named and fmean(named) < _MOSTLY:
         warnings.append(f"Most of the {role}'s cost has no function name, which hides changes.")
     return warnings

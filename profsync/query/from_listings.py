@@ -38,14 +38,16 @@ class _ServiceMonth(NamedTuple):
     keys: dict[Stream, str]
 
 
-def listed(rows: CatalogRows, columns: Sequence[str]) -> Iterator[Listings]:
+def listed(
+    rows: CatalogRows, columns: Sequence[str], manifests: Manifests | None = None
+) -> Iterator[Listings]:
     """Yields the selected rows with at least these columns, in any order.
 
     One part has all the rows of a connection's target on any day that it has.
     """
     services: list[_ServiceMonth] = []
     done: set[tuple[str, date]] = set()
-    for days, keys in _months_listed(rows):
+    for days, keys in _months_listed(rows, manifests):
         done |= {(part.grant.connection.name, part.day.day) for part in days}
         for _, streams in groupby(sorted(keys, key=_TARGET), _TARGET):
             services.append(_ServiceMonth(days, {stream: keys[stream] for stream in streams}))
@@ -102,15 +104,17 @@ def _cost_of(days: Iterable[GrantedDay]) -> int:
     return sum(_COST_OF_A_FILE + each.day.most_stored for each in days)
 
 
-def _months_listed(rows: CatalogRows) -> Iterator[tuple[list[GrantedDay], dict[Stream, str]]]:
+def _months_listed(
+    rows: CatalogRows, manifests: Manifests | None
+) -> Iterator[tuple[list[GrantedDay], dict[Stream, str]]]:
     """Yields the days of each month that listings answer for more quickly, with their files."""
     months: dict[tuple[str, str], list[GrantedDay]] = defaultdict(list)
     for part in chain.from_iterable(rows.days.values()):
         months[month_key(part)].append(part)
-    is_little = sum(map(_cost_of, months.values())) < _COST_OF_THE_MANIFESTS
+    is_little = not manifests and sum(map(_cost_of, months.values())) < _COST_OF_THE_MANIFESTS
     if rows.picks or not rows.uses_index or is_little:
         return
-    for key, manifest in Manifests(rows).by_month.items():
+    for key, manifest in (manifests or Manifests(rows)).by_month.items():
         parts = months[key]
         names = sorted(wanted_streams(manifest, parts[0], rows.selectors))
         wanted = {name: manifest.sums_of(name) for name in names}

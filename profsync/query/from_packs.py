@@ -4,36 +4,33 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property, lru_cache, partial
-from itertools import chain, repeat
-from operator import add
-from typing import NamedTuple, cast
+from functools import cached_property, partial
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from profsync.analysis.batch import Batch, Frame, Member, column_of
+from profsync.analysis.batch import Batch
 from profsync.analysis.view import View
 from profsync.bucket.bucket import Bucket
-from profsync.bucket.catalog.columns import NO_START, Coded, durations_of, labels_of, starts_of
+from profsync.bucket.catalog.columns import Coded, starts_of
 from profsync.bucket.file_cache import FileCache
 from profsync.index.files import Index, IndexFile, PackKind, decoded
 from profsync.index.inputs import INPUT_COLUMNS, Fingerprints, Inputs, places_of, streams_of, sum_of
 from profsync.index.packs import Pack, fingerprints_in
 from profsync.index.records import Header, Stream
-from profsync.index.stack_table import FrameText, KnownFrames
 from profsync.profiles.pprof import ValueType
 from profsync.profiles.pprof.ragged import Array
 from profsync.profiles.rules import Rules
 from profsync.query.catalog_rows import CatalogRows, GrantedDay
 from profsync.query.manifests import Manifests
+from profsync.query.pack_batches import Facts, batch_of, by_period, known_frames, metric_of
 from profsync.query.shared_reads import SharedReads
 from storage.base import in_parallel
 
 PACKS_AHEAD = 6
-ALL_TIME = 2**63 - 1  # as a step
 MANY_PACKS = 4  # Only an open day has so many.
-_MOST_BYTES_OF_FRAMES = 6 * 2**20
 _BYTES_OF_AN_OBJECT = 200  # such as a frame, whose texts others share
 
 
@@ -128,7 +125,7 @@ def read_packs(
 
     Pending redaction rules are applied. Frames have lines only if the view is by line.
     The packs that `manifests` name are tried before the bucket is asked which ones it has.
-    With `step`, the profiles between two of its multiples may come as one member, without labels.
+    `step` is as in `batch_of`.
     """
     # A fetch writes only packs with lines, and the builder makes the others later.
     kinds: Sequence[PackKind] = [first_kind(view), "lines"]
@@ -182,7 +179,7 @@ def _read_packs(
         (each, key, is_last), data = item
         batches = batches_in(each, data)
         if step and each.ends_the_range and data:
-            is_cut = len(_by_period(starts_of(each.rows), step)) > 1
+            is_cut = len(by_period(starts_of(each.rows), step)) > 1
             asked = repr((key, view.metric, view.by == "line", is_cut and step))
             batches = _remembered(bucket.index_cache, asked, each, batches)
         return [*batches, each] if is_last else [*batches]
@@ -216,15 +213,6 @@ def _size_of(batch: Batch) -> int:
     return sum(each.nbytes for each in arrays) + _BYTES_OF_AN_OBJECT * objects
 
 
-def known_frames(bucket: Bucket) -> KnownFrames:
-    """Returns the frames of the last reads, unless those have become many."""
-    known: KnownFrames | None = bucket.index_cache.parsed("frames")
-    if known is None or known.size > _MOST_BYTES_OF_FRAMES:
-        known = KnownFrames()
-    bucket.index_cache.keep("frames", known, known.size)
-    return known
-
-
 def _batches(
     each: StreamDay, pack: Pack, rows: Array, view: View, step: int | None
 ) -> Iterator[Batch]:
@@ -240,59 +228,8 @@ def _batches(
             each.with_sample_labels += len(alike)
         elif header:
             by_column[metric_of(header, view.metric)] += alike
-    for (column, metric), chosen in by_column.items():
+    for metric, chosen in by_column.items():
         places = np.sort(chosen)
         each.is_read[rows[places]] = True
-        facts = each.rows.select(["labels", "start_nanos", "duration_seconds"]).take(rows[places])
-        totals = [pack.profiles[place].totals[column] for place in places.tolist()]
-        periods = _by_period(starts_of(facts), step) if step else []
-        if periods and (part := pack.table.added_up([places[at] for at in periods], column)):
-            members = list(_joined_members(facts, totals, periods, each.stream.target))
-        else:
-            members = _members(facts, totals, each.stream.target)
-            part = pack.table.take(places, [column])
-        is_a_part = len(places) < len(pack.profiles)
-        if is_a_part:  # The others may be out of scope, or unredacted.
-            part = part.trimmed()
-        entries = members, part.entries, part.values[0]
-        is_trimmed = is_a_part or not periods  # A stack whose sum is 0 has lost its entries.
-        yield Batch(metric, as_frames(part.frames), part.stacks, *entries, is_trimmed=is_trimmed)
-
-
-def _members(facts: pa.Table, totals: Sequence[int], target: str) -> list[Member]:
-    times = facts["start_nanos"].to_pylist(), durations_of(facts).tolist()
-    fields = zip(labels_of(facts), *times, totals, repeat(1), repeat(target))
-    return list(map(tuple.__new__, repeat(Member), fields))  # `Member()` runs Python for each
-
-
-def _by_period(starts: Array, step: int) -> list[Array]:
-    """Returns the rows of each period. Those without a start are one more."""
-    periods = np.where(starts == NO_START, -1, starts // step)
-    distinct, places = np.unique(periods, return_inverse=True)
-    return Coded(distinct.tolist(), places).rows()
-
-
-def _joined_members(
-    facts: pa.Table, totals: Sequence[int], periods: Sequence[Array], target: str
-) -> Iterator[Member]:
-    starts, durations = starts_of(facts), durations_of(facts)
-    for rows in periods:
-        start, total = int(starts[rows].min()), sum(map(totals.__getitem__, rows.tolist()))
-        duration = sum(durations[rows].tolist())
-        yield Member({}, None if start == NO_START else start, duration, total, len(rows), target)
-
-
-def as_frames(texts: Sequence[FrameText]) -> list[Frame]:
-    if texts and isinstance(texts[0], Frame):
-        return cast(list[Frame], list(texts))
-    if texts and len(texts[0]) < len(Frame._fields):
-        texts = list(map(add, texts, repeat((0,))))
-    return list(map(tuple.__new__, repeat(Frame), texts))  # `Frame()` runs Python for each
-
-
-@lru_cache(maxsize=256)
-def metric_of(header: Header, asked: str | None) -> tuple[int, ValueType]:
-    """Returns the number and the type of the column that was asked for, or of the default one."""
-    types = list(map(ValueType._make, header.sample_types))
-    column = column_of(types, header.default_column, asked)
-    return column, types[column]
+        table = each.rows.select(["labels", "start_nanos", "duration_seconds"]).take(rows[places])
+        yield batch_of(pack, places, Facts.of_rows(each.stream.target, table), metric, step)

@@ -21,8 +21,8 @@ from profsync.index.sums import FUNCTIONS, OWN, TREE, function_columns, own_colu
 from profsync.profiles.pprof import ValueType
 from profsync.profiles.selector import Selector
 from profsync.query.catalog_rows import CatalogRows, GrantedDay
-from profsync.query.from_packs import as_frames, known_frames, metric_of
 from profsync.query.manifests import Manifests, month_key
+from profsync.query.pack_batches import as_frames, known_frames, metric_of
 from profsync.query.plan import Cohort
 from storage.base import in_parallel
 

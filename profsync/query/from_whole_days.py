@@ -1,4 +1,4 @@
-"""Reads days whose profiles are all selected, with no catalog file and no object for each profile.
+"""Reads days whose profiles are all selected, with no catalog file.
 
 A pack's name has the fingerprint of its rows, so the names alone show that some packs hold a day.
 """
@@ -14,10 +14,11 @@ from profsync.analysis.view import View
 from profsync.bucket.bucket import Bucket
 from profsync.index.files import Index, IndexFile, decoded
 from profsync.index.inputs import sums_fingerprint
-from profsync.index.packs import as_one_member
+from profsync.index.packs import Pack, as_one_member, listings_in
 from profsync.index.stack_table import KnownFrames
-from profsync.query.from_packs import PACKS_AHEAD, as_frames, known_frames, metric_of
+from profsync.query.from_packs import PACKS_AHEAD
 from profsync.query.from_sums import SelectedGroup
+from profsync.query.pack_batches import Facts, as_frames, batch_of, known_frames, metric_of
 from storage.base import in_parallel
 
 _MOST_PACKS = 4  # of a day, which are all in memory at once
@@ -28,6 +29,7 @@ class WholeDay(NamedTuple):
 
     groups: Sequence[SelectedGroup]
     packs: Sequence[IndexFile]
+    is_one_member: bool  # which needs no value of any single profile
 
     @property
     def is_readable(self) -> bool:
@@ -43,9 +45,9 @@ class WholeDay(NamedTuple):
 
 
 def read_whole_days(
-    bucket: Bucket, days: Iterable[WholeDay], view: View
+    bucket: Bucket, days: Iterable[WholeDay], view: View, step: int | None
 ) -> Iterator[tuple[WholeDay, list[Batch]]]:
-    """Yields each day as one member. It skips the days of which a pack is gone or damaged."""
+    """Skips the days of which a pack is gone, damaged or without the listings that it needs."""
     known = known_frames(bucket)
 
     def get(day: WholeDay) -> tuple[WholeDay, list[bytes | None]]:
@@ -53,13 +55,31 @@ def read_whole_days(
         return day, [index.get(file.key) for file in day.packs]
 
     def parse(fetched: tuple[WholeDay, list[bytes | None]]) -> tuple[WholeDay, list[Batch]]:
-        return fetched[0], _batches(*fetched, view, known)
+        day, files = fetched
+        if day.is_one_member:
+            return day, _as_one_member(day, files, view, known)
+        batches = [decoded(data, partial(_by_profile, day, view, step, known)) for data in files]
+        return day, list(filter(None, batches)) if all(batches) else []
 
     # Parquet is parsed on one thread while the caller works on the last day.
     return (each for each in in_parallel(parse, in_parallel(get, days, PACKS_AHEAD), 1) if each[1])
 
 
-def _batches(
+def _by_profile(
+    day: WholeDay, view: View, step: int | None, known: KnownFrames, data: bytes
+) -> Batch | None:
+    if not (listings := listings_in(data)):
+        return None
+    first = day.groups[0]
+    assert first.group.header
+    facts, metric = (
+        Facts.of_listings(first.stream.target, listings),
+        metric_of(first.group.header, view.metric),
+    )
+    return batch_of(Pack.decode(data, known), np.arange(len(listings)), facts, metric, step)
+
+
+def _as_one_member(
     day: WholeDay, files: Sequence[bytes | None], view: View, known: KnownFrames
 ) -> list[Batch]:
     groups = [each.group for each in day.groups]

@@ -19,8 +19,8 @@ from profsync.index.files import IndexFile
 from profsync.index.records import Stream
 from profsync.messages import Message
 from profsync.query.catalog_rows import CatalogRows
+from profsync.query.from_listings import listed
 from profsync.query.from_packs import (
-    ALL_TIME,
     MANY_PACKS,
     PACKS_AHEAD,
     StreamDay,
@@ -30,6 +30,7 @@ from profsync.query.from_packs import (
 from profsync.query.from_sums import SelectedGroup, read_sums, summed_days, wanted_streams
 from profsync.query.from_whole_days import WholeDay, read_whole_days
 from profsync.query.manifests import Manifests, month_key
+from profsync.query.pack_batches import ALL_TIME
 from profsync.query.picks import Picks
 from profsync.query.plan import Cohort, ReadBlobs, Summing
 from profsync.query.reporter import CATCHING_UP, Reporter, Work
@@ -46,7 +47,7 @@ _StreamDayKey = tuple[str, date, Stream]
 class _Rest(NamedTuple):
     """What a read takes from packs."""
 
-    whole: list[WholeDay]
+    whole: Iterator[tuple[WholeDay, list[Batch]]]
     others: set[_StreamDayKey]  # that `found` leaves to whole days and to sums
     found: Iterator[Batch | StreamDay]
 
@@ -106,6 +107,12 @@ class IndexPlan:
         for _, table in self._tables([*names, "status"]):
             yield from zip(*(table[name].to_pylist() for name in names), strict=True)
 
+    def symbolized(self) -> list[float]:
+        shares: list[float] = []
+        for part in listed(self._rows, ("status", "symbolized"), self._manifests):
+            shares += part.rows["symbolized"].filter(part.is_stored).drop_null().to_numpy().tolist()
+        return shares
+
     def profiles(self, view: View) -> Iterator[Batch | Recording]:
         return self._from_packs_and_blobs(view, None, (), self._begin(view, None, ()))
 
@@ -132,24 +139,31 @@ class IndexPlan:
         yield from self._from_packs_and_blobs(view, step, done, rest)
 
     def _begin(self, view: View, step: int | None, summed: Collection[_StreamDayKey]) -> _Rest:
-        """Starts on the days that need the catalog, so that their requests wait for nothing."""
-        whole = self._whole_days(view, step, summed) if step else []
+        """Starts on the packs, so that their requests wait for nothing."""
+        whole = self._whole_days(view, step, summed)
         others = {*summed, *(_key(day.groups[0]) for day in whole)}
         days = self._other_days | {e.group.day for e in self._groups if _key(e) not in others}
         found = self._from_packs(view, step, days, lambda key: key not in others)
-        return _Rest(whole, others, begun(found) if days else iter(()))
+        of_whole = read_whole_days(self._rows.gate.bucket, whole, view, step)
+        return _Rest(
+            begun(of_whole) if whole else iter(()), others, begun(found) if days else iter(())
+        )
 
-    def _whole_days(self, view: View, step: int, done: Collection[_StreamDayKey]) -> list[WholeDay]:
-        """Returns the days that can each be read as one member."""
-        if not self._manifests:
+    def _whole_days(
+        self, view: View, step: int | None, done: Collection[_StreamDayKey]
+    ) -> list[WholeDay]:
+        """Returns the days that can be read without the catalog."""
+        if view.label or not self._manifests:
             return []
         by_day: dict[_StreamDayKey, list[SelectedGroup]] = defaultdict(list)
         for each in self._groups:
             by_day[_key(each)].append(each)
         days = (
-            WholeDay(groups, self._manifests.packs(first_kind(view), *key))
+            WholeDay(groups, self._manifests.packs(first_kind(view), *key), is_one_member)
             for key, groups in by_day.items()
-            if key not in done and _are_of_one_period(groups, step)
+            for is_one_member in [bool(step) and _are_of_one_period(groups, step)]
+            # Packs with lines have no listings.
+            if key not in done and (is_one_member or view.by != "line")
         )
         return [day for day in days if day.is_readable]
 
@@ -184,10 +198,10 @@ class IndexPlan:
     def _from_packs_and_blobs(
         self, view: View, step: int | None, summed: Collection[_StreamDayKey], rest: _Rest
     ) -> Iterator[Batch | Recording]:
-        bucket, total = self._rows.gate.bucket, self._count_unsummed(summed)
+        total = self._count_unsummed(summed)
         progress = self._reporter.track(repeat(None, total), total, Work.READING_THE_INDEX)
         unread = rest.others.difference(summed)  # In the end, those whose files are gone.
-        for (groups, _), batches in read_whole_days(bucket, rest.whole, view):
+        for (groups, *_), batches in rest.whole:
             unread.remove(_key(groups[0]))
             deque(islice(progress, sum(each.group.profiles for each in groups)), 0)
             yield from batches

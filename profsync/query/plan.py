@@ -60,6 +60,9 @@ class ReadPlan(Protocol):
     def fields(self, *names: str) -> Iterator[tuple[Any, ...]]:
         """Yields the named fields of each stored profile's row."""
 
+    def symbolized(self) -> list[float]:
+        """Returns each profile's share of cost that has a function's name, where it is known."""
+
     def profiles(self, view: View) -> Iterator[Batch | Recording]:
         """Reads the profiles, in any order, and keeps each one's values apart."""
 
@@ -94,6 +97,9 @@ class BlobPlan:
 
     def fields(self, *names: str) -> Iterator[tuple[Any, ...]]:
         return (tuple(getattr(row, name) for name in names) for row in self.rows)
+
+    def symbolized(self) -> list[float]:
+        return [row.symbolized for row in self.rows if row.symbolized is not None]
 
     def profiles(self, view: View) -> Iterator[Recording]:
         return self.read_blobs(self.rows, view)

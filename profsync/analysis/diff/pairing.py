@@ -15,7 +15,7 @@ import numpy as np
 
 from profsync.analysis.diff.calls import Calls
 from profsync.analysis.functions import Function, closure_family
-from profsync.analysis.lists import count, first, only
+from profsync.analysis.lists import count, first, numbered, only
 from profsync.profiles.pprof.ragged import Array, look_up
 from profsync.profiles.symbols import without_arguments
 
@@ -103,18 +103,19 @@ def _costs_by_callee(
     """A closure is known by what it calls. The head is scaled to the base's traffic."""
     stacks, width = calls.stacks, len(family_of)
     places = np.flatnonzero(look_up(np.isin(np.arange(width), closures), stacks.items))
-    rows = stacks.bounds.searchsorted(places, "right") - 1
+    rows = np.arange(len(stacks)).repeat(np.diff(places.searchsorted(stacks.bounds)))
     depths = places - stacks.bounds[rows]
-    places, rows, depths = (each[depths > 0] for each in (places, rows, depths))
-    callees = np.where(depths > 1, stacks.items[places - 1], stacks.items[places])
-    keys, of_call = np.unique(stacks.items[places] * np.int64(width) + callees, return_inverse=True)
+    frames = np.flatnonzero(depths)
+    places, rows, depths = places[frames], rows[frames], depths[frames]
+    callees = stacks.items.take(places - (depths > 1))
+    keys, of_call = numbered(stacks.items.take(places) * np.int64(width) + callees)
 
     charged = abs(calls.by_function(calls.owners)).astype(float)
     shared = charged[charged.all(axis=1)] if charged.all(axis=1).any() else np.ones((1, 2))
     largest = shared[np.argsort(-shared.min(axis=1), kind="stable")[:_MOST_NAMESAKES]]
     sides: list[dict[int, Costs]] = [defaultdict(lambda: defaultdict(float)) for _ in range(2)]
     for side, scale in enumerate((1, np.median(largest[:, 0] / largest[:, 1]))):
-        costs = np.bincount(of_call, abs(calls.values[rows, side]), len(keys)) * scale
+        costs = np.bincount(of_call, abs(calls.values[:, side]).take(rows), len(keys)) * scale
         for key, cost in zip(keys[costs > 0].tolist(), costs[costs > 0].tolist(), strict=True):
             sides[side][key // width][family_of[key % width]] += cost
     return sides
