@@ -77,7 +77,7 @@ class SummedBatch(NamedTuple):
     entries: Ragged  # for each member, rows of `frames`
     flat: Array
     cum: Array
-    tree: Batch | None = None  # of the same members, with their smallest calls joined
+    tree: Batch | None = None  # of the same profiles, perhaps with their smallest calls joined
     library: Array | None = None  # by own code: what each frame's library pays, beside `flat`
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,10 @@ from profsync.query.pack_batches import as_frames, known_frames, metric_of
 from profsync.query.plan import Cohort
 from storage.base import in_parallel
 
+StreamDayKey = tuple[str, date, Stream]  # with the connection
+
 _FILES_AHEAD = 8
+_PLACE = attrgetter("place")
 
 
 class SelectedGroup(NamedTuple):
@@ -35,6 +39,10 @@ class SelectedGroup(NamedTuple):
     key: str  # of the file that has its sums
     place: int  # among that file's groups
     group: Group
+
+    @property
+    def stream_day(self) -> StreamDayKey:
+        return self.connection, self.group.day, self.stream
 
     @property
     def cohort(self) -> Cohort:
@@ -83,12 +91,33 @@ def read_sums(
     return (each for each in in_parallel(parse, files, 1) if each[1])
 
 
+def read_sums_by_day(
+    rows: CatalogRows, groups: Iterable[SelectedGroup], view: View
+) -> dict[StreamDayKey, SummedBatch]:
+    """Returns each day's sums apart. It leaves out the files whose groups differ in columns."""
+    found = {}
+    for selected, (batch, *others) in read_sums(rows, groups, view, with_tree=False):
+        members: dict[StreamDayKey, list[int]] = defaultdict(list)
+        for number, each in enumerate(() if others else sorted(selected, key=_PLACE)):
+            members[each.stream_day].append(number)
+        cells = batch.entries.with_items(np.arange(len(batch.flat)))
+        for key, numbers in members.items():
+            its = cells[np.array(numbers)]
+            found[key] = batch._replace(
+                members=[batch.members[number] for number in numbers],
+                entries=its.with_items(batch.entries.items[its.items]),
+                flat=batch.flat[its.items],
+                cum=batch.cum[its.items],
+            )
+    return found
+
+
 def _batches(
     groups: Sequence[SelectedGroup], view: View, with_tree: bool, known: KnownFrames, data: bytes
 ) -> list[SummedBatch]:
     by_column: dict[tuple[int, ValueType], dict[int, Member]] = defaultdict(dict)
     # In the order of the file, so that its columns need no copy if all its groups are selected.
-    for _, stream, _, place, group in sorted(groups, key=lambda each: each.place):
+    for _, stream, _, place, group in sorted(groups, key=_PLACE):
         assert group.header
         column, metric = metric_of(group.header, view.metric)
         by_column[column, metric][place] = Member(

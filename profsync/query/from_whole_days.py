@@ -9,19 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profsync.analysis.batch import Batch, Member
+from profsync.analysis.batch import Batch, Member, SummedBatch
 from profsync.analysis.view import View
 from profsync.bucket.bucket import Bucket
 from profsync.index.files import Index, IndexFile, decoded
 from profsync.index.inputs import sums_fingerprint
 from profsync.index.packs import Pack, as_one_member, listings_in
 from profsync.index.stack_table import KnownFrames
+from profsync.query.catalog_rows import CatalogRows
 from profsync.query.from_packs import PACKS_AHEAD
-from profsync.query.from_sums import SelectedGroup
+from profsync.query.from_sums import SelectedGroup, read_sums_by_day
 from profsync.query.pack_batches import Facts, as_frames, batch_of, known_frames, metric_of
 from storage.base import in_parallel
 
 _MOST_PACKS = 4  # of a day, which are all in memory at once
+_DAYS_WORTH_THEIR_SUMS = 4
 
 
 class WholeDay(NamedTuple):
@@ -63,6 +65,22 @@ def read_whole_days(
 
     # Parquet is parsed on one thread while the caller works on the last day.
     return (each for each in in_parallel(parse, in_parallel(get, days, PACKS_AHEAD), 1) if each[1])
+
+
+def with_their_sums(
+    rows: CatalogRows,
+    days: Sequence[WholeDay],
+    read: Iterable[tuple[WholeDay, list[Batch]]],
+    view: View,
+) -> Iterator[tuple[WholeDay, Sequence[Batch | SummedBatch]]]:
+    """Gives each day's tree the day's sums, which spare a graph the sorting of its stacks."""
+    days = [day for day in days if day.is_one_member and len(day.packs) == 1]
+    is_worth_it = view == View(metric=view.metric) and len(days) >= _DAYS_WORTH_THEIR_SUMS
+    groups = [each for day in days for each in day.groups] if is_worth_it else []
+    sums = read_sums_by_day(rows, groups, view)
+    for day, batches in read:
+        its = sums.pop(day.groups[0].stream_day, None)
+        yield day, [its._replace(tree=batches[0])] if its else batches
 
 
 def _by_profile(

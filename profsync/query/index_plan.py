@@ -1,11 +1,11 @@
 """Reads an archive by the quickest way that is exact: sums, then packs, then blobs."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import chain, islice, repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -20,15 +20,15 @@ from profsync.index.records import Stream
 from profsync.messages import Message
 from profsync.query.catalog_rows import CatalogRows
 from profsync.query.from_listings import listed
-from profsync.query.from_packs import (
-    MANY_PACKS,
-    PACKS_AHEAD,
-    StreamDay,
-    first_kind,
-    read_packs,
+from profsync.query.from_packs import MANY_PACKS, PACKS_AHEAD, StreamDay, first_kind, read_packs
+from profsync.query.from_sums import (
+    SelectedGroup,
+    StreamDayKey,
+    read_sums,
+    summed_days,
+    wanted_streams,
 )
-from profsync.query.from_sums import SelectedGroup, read_sums, summed_days, wanted_streams
-from profsync.query.from_whole_days import WholeDay, read_whole_days
+from profsync.query.from_whole_days import WholeDay, read_whole_days, with_their_sums
 from profsync.query.manifests import Manifests, month_key
 from profsync.query.pack_batches import ALL_TIME
 from profsync.query.picks import Picks
@@ -41,14 +41,15 @@ _ENDS_OF_A_RANGE = 2
 _BLOBS_WORTH_A_NOTE = 200  # a few seconds' reading
 _PROFILES_WORTH_A_RELEASE = 5_000  # of memory, which is slow to get again
 
-_StreamDayKey = tuple[str, date, Stream]
+Part = TypeVar("Part")
 
 
 class _Rest(NamedTuple):
     """What a read takes from packs."""
 
-    whole: Iterator[tuple[WholeDay, list[Batch]]]
-    others: set[_StreamDayKey]  # that `found` leaves to whole days and to sums
+    days: list[WholeDay]
+    whole: Iterator[tuple[WholeDay, list[Batch]]]  # those of them that can be read
+    others: set[StreamDayKey]  # that `found` leaves to whole days and to sums
     found: Iterator[Batch | StreamDay]
 
 
@@ -114,11 +115,13 @@ class IndexPlan:
         return shares
 
     def profiles(self, view: View) -> Iterator[Batch | Recording]:
-        return self._from_packs_and_blobs(view, None, (), self._begin(view, None, ()))
+        rest = self._begin(view, None, ())
+        return self._from_packs_and_blobs(view, None, (), rest, rest.whole)
 
     def stacks(self, view: View) -> Iterator[Batch | Recording]:
         step = None if view.label else ALL_TIME
-        yield from self._from_packs_and_blobs(view, step, (), self._begin(view, step, ()))
+        rest = self._begin(view, step, ())
+        yield from self._from_packs_and_blobs(view, step, (), rest, rest.whole)
 
     def batches(
         self, view: View, sums: Summing, step_nanos: int | None = None
@@ -126,38 +129,39 @@ class IndexPlan:
         groups = self._usable_groups(view, sums, step_nanos)
         keeps_labels = view.label or sums in (Summing.NONE, Summing.DEPLOYMENTS)
         step = None if keeps_labels else step_nanos or ALL_TIME
-        rest = self._begin(view, step, set(map(_key, groups)))
-        with_tree, done = sums is Summing.FUNCTIONS_AND_TREE, set[_StreamDayKey]()
+        rest = self._begin(view, step, {each.stream_day for each in groups})
+        with_tree, done = sums is Summing.FUNCTIONS_AND_TREE, set[StreamDayKey]()
         for selected, batches in read_sums(self._rows, groups, view, with_tree):
             if with_tree and not done:
                 self._reporter.note(
                     f"Over so long a range, calls under {SMALLEST_SHARE:.2%} of a day are joined "
                     "as (smaller calls). A shorter range shows all."
                 )
-            done |= set(map(_key, selected))
+            done |= {each.stream_day for each in selected}
             yield from batches
-        yield from self._from_packs_and_blobs(view, step, done, rest)
+        whole = (
+            with_their_sums(self._rows, rest.days, rest.whole, view) if with_tree else rest.whole
+        )
+        yield from self._from_packs_and_blobs(view, step, done, rest, whole)
 
-    def _begin(self, view: View, step: int | None, summed: Collection[_StreamDayKey]) -> _Rest:
+    def _begin(self, view: View, step: int | None, summed: Collection[StreamDayKey]) -> _Rest:
         """Starts on the packs, so that their requests wait for nothing."""
         whole = self._whole_days(view, step, summed)
-        others = {*summed, *(_key(day.groups[0]) for day in whole)}
-        days = self._other_days | {e.group.day for e in self._groups if _key(e) not in others}
+        others = {*summed, *(day.groups[0].stream_day for day in whole)}
+        days = self._other_days | {e.group.day for e in self._groups if e.stream_day not in others}
         found = self._from_packs(view, step, days, lambda key: key not in others)
-        of_whole = read_whole_days(self._rows.gate.bucket, whole, view, step)
-        return _Rest(
-            begun(of_whole) if whole else iter(()), others, begun(found) if days else iter(())
-        )
+        read = read_whole_days(self._rows.gate.bucket, whole, view, step)
+        return _Rest(whole, begun(read) if whole else read, others, begun(found) if days else found)
 
     def _whole_days(
-        self, view: View, step: int | None, done: Collection[_StreamDayKey]
+        self, view: View, step: int | None, done: Collection[StreamDayKey]
     ) -> list[WholeDay]:
         """Returns the days that can be read without the catalog."""
         if view.label or not self._manifests:
             return []
-        by_day: dict[_StreamDayKey, list[SelectedGroup]] = defaultdict(list)
+        by_day: dict[StreamDayKey, list[SelectedGroup]] = defaultdict(list)
         for each in self._groups:
-            by_day[_key(each)].append(each)
+            by_day[each.stream_day].append(each)
         days = (
             WholeDay(groups, self._manifests.packs(first_kind(view), *key), is_one_member)
             for key, groups in by_day.items()
@@ -173,8 +177,8 @@ class IndexPlan:
             return []
         if sums is Summing.FUNCTIONS_AND_TREE and self._allows_exact_tree():
             return []
-        cut = {_key(each) for each in self._groups if not _are_of_one_period([each], step)}
-        return [each for each in self._groups if _key(each) not in cut]
+        cut = {each.stream_day for each in self._groups if not _are_of_one_period([each], step)}
+        return [each for each in self._groups if each.stream_day not in cut]
 
     def _allows_exact_tree(self) -> bool:
         is_short = len({each.group.day for each in self._groups}) <= _MOST_DAYS_OF_AN_EXACT_TREE
@@ -185,7 +189,7 @@ class IndexPlan:
         view: View,
         step: int | None,
         days: set[date],
-        is_wanted: Callable[[_StreamDayKey], bool],
+        is_wanted: Callable[[StreamDayKey], bool],
     ) -> Iterator[Batch | StreamDay]:
         stream_days = (
             each
@@ -196,13 +200,18 @@ class IndexPlan:
         return read_packs(self._rows.gate.bucket, stream_days, view, self._manifests, step)
 
     def _from_packs_and_blobs(
-        self, view: View, step: int | None, summed: Collection[_StreamDayKey], rest: _Rest
-    ) -> Iterator[Batch | Recording]:
+        self,
+        view: View,
+        step: int | None,
+        summed: Collection[StreamDayKey],
+        rest: _Rest,
+        whole: Iterable[tuple[WholeDay, Sequence[Part]]],
+    ) -> Iterator[Part | Batch | Recording]:
         total = self._count_unsummed(summed)
         progress = self._reporter.track(repeat(None, total), total, Work.READING_THE_INDEX)
         unread = rest.others.difference(summed)  # In the end, those whose files are gone.
-        for (groups, *_), batches in rest.whole:
-            unread.remove(_key(groups[0]))
+        for (groups, *_), batches in whole:
+            unread.remove(groups[0].stream_day)
             deque(islice(progress, sum(each.group.profiles for each in groups)), 0)
             yield from batches
         again = self._from_packs(view, step, {day for _, day, _ in unread}, unread.__contains__)
@@ -242,8 +251,8 @@ class IndexPlan:
             table = _stored(table)
             yield day, table.filter(table["start_nanos"].is_valid()) if self._only_dated else table
 
-    def _count_unsummed(self, done: Collection[_StreamDayKey]) -> int:
-        summed = sum(each.group.profiles for each in self._groups if _key(each) in done)
+    def _count_unsummed(self, done: Collection[StreamDayKey]) -> int:
+        summed = sum(each.group.profiles for each in self._groups if each.stream_day in done)
         return sum(each.profiles for each in self.cohorts) - summed
 
 
@@ -257,10 +266,6 @@ def _packs_of(
             packs = manifests.packs(first_kind(view), name, part.day.day, manifest.streams[stream])
             if len(packs) < MANY_PACKS:  # Of many, the catalog may show that few are needed.
                 yield from ((name, file) for file in packs)
-
-
-def _key(each: SelectedGroup) -> _StreamDayKey:
-    return each.connection, each.group.day, each.stream
 
 
 def _are_of_one_period(groups: Sequence[SelectedGroup], step: int | None) -> bool:

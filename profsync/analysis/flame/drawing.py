@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from isal.isal_zlib import crc32
 
 from profsync.analysis.batch import SMALLER_CALLS
 from profsync.analysis.flame.growth import first_lines
@@ -107,7 +108,7 @@ class Drawing:
         """Tells this tree from any in which a node's or a name's number means something else."""
         digest = hashlib.sha256(ascii(list(self.names)).encode())
         for column in (self.tree.parent, self.tree.name, self.tree.own):
-            digest.update(np.ascontiguousarray(column).data)
+            digest.update(crc32(np.ascontiguousarray(column).data).to_bytes(4))
         return digest.hexdigest()[:16]
 
     @property
