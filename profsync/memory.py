@@ -1,7 +1,7 @@
-"""Keeps glibc from holding on to what a read has freed. Elsewhere these calls do nothing."""
+"""Tells glibc how long to hold on to what has been freed. Elsewhere these calls do nothing."""
 
-import ctypes
 import gc
+import os
 import threading
 
 _M_TRIM_THRESHOLD = -1  # These numbers are from malloc.h.
@@ -10,6 +10,11 @@ _M_ARENA_MAX = -8
 _SECONDS_UNTIL_A_TRIM = 2
 
 _will_trim = threading.Lock()
+
+
+def keep_arrow_on_the_heap() -> None:
+    """Arrow's own allocator keeps what each thread has freed. This has to precede its import."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def share_one_heap() -> None:
@@ -42,5 +47,7 @@ def _trim() -> None:
 
 
 def _call(name: str, *arguments: int) -> None:
+    import ctypes  # Most commands do without it.
+
     if function := getattr(ctypes.CDLL(None), name, None):
         function(*arguments)

@@ -16,6 +16,7 @@ from profsync.clients import open_bucket, open_coordination
 from profsync.errors import ProfsyncError, UsageError
 from profsync.google.identity import fleet_credentials
 from profsync.logs import get_logger, set_up_logs
+from profsync.memory import keep_arrow_on_the_heap, reuse_blocks
 from profsync.settings import Settings
 from profsync.startup import reset_health, wait_for
 from worker.app import ProfsyncApp
@@ -24,6 +25,8 @@ from worker.celery_patches.output import drop_banners, log_stray_output
 from worker.heartbeats import WorkerHeartbeat
 
 _log = get_logger(__name__)
+
+keep_arrow_on_the_heap()
 
 
 @contextmanager
@@ -74,10 +77,11 @@ def _check_worker_settings(**_: Any) -> None:
 
 
 @signals.worker_process_init.connect
-def _collect_less_garbage(**_: Any) -> None:
+def _spend_less_on_memory(**_: Any) -> None:
     # Profiles make many objects and few cycles, and a collection would walk all the libraries.
     gc.freeze()
     gc.set_threshold(50_000)
+    reuse_blocks()
 
 
 @signals.celeryd_after_setup.connect

@@ -12,6 +12,7 @@ from profsync.cli.commands import build_app
 from profsync.cli.completion import prepare_to_complete
 from profsync.cli.terminal.streams import StdoutError, guard_streams
 from profsync.errors import ProfsyncError, QuotaError, TransientError, UsageError
+from profsync.memory import keep_arrow_on_the_heap
 from profsync.terminal import Exit, errors_shown, exit_code, print_error, print_failure
 
 atexit.register(gc.freeze)  # or Python takes every library apart before it exits
@@ -19,8 +20,7 @@ atexit.register(gc.freeze)  # or Python takes every library apart before it exit
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would only spin at start-up
-    # Arrow's own allocator keeps what each reading thread has freed: 100 MB over a month.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    keep_arrow_on_the_heap()
     gc.set_threshold(100_000)  # importing makes many objects and no garbage
     guard_streams()
     errors_shown.clear()

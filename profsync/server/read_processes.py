@@ -4,7 +4,6 @@ There it can be stopped when its time is up, and it takes no turns at the GIL fr
 account's read, or from the health check.
 """
 
-import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
@@ -14,6 +13,7 @@ from anyio import to_process
 
 from profsync.bucket.tokens import Token
 from profsync.errors import ProfsyncError, TransientError, UsageError
+from profsync.memory import keep_arrow_on_the_heap
 from profsync.reads.read import Answer, Value
 from profsync.server.limits import Limits
 from profsync.server.reading import NARROW_IT, Asked, get_ready, read
@@ -52,8 +52,7 @@ class ReadProcesses:
         raise TransientError("server_busy", cause, "Try again, with fewer at once.", retry_after=5)
 
     async def get_ready(self) -> None:
-        # The processes inherit this. Arrow's own allocator would keep what each has freed.
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        keep_arrow_on_the_heap()  # The processes inherit this.
 
         async def one() -> None:
             with suppress(ProfsyncError):  # a read will meet it too, and report it
