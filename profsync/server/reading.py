@@ -156,7 +156,7 @@ def _opened(
     bucket: Bucket, token: Token, filters: Filters, look: Callable[[Gate], _Look]
 ) -> tuple[Gate, _Look]:
     """Opens the gate anew. Meanwhile it looks through the last one, which is mostly the same."""
-    asker = token.id, tuple(filters.connection or ()), filters.repo
+    asker = bucket, token.id, tuple(filters.connection or ()), filters.repo
     with ThreadPoolExecutor(1) as meanwhile:
         last = _gates.pop(asker, None)
         ahead = last and meanwhile.submit(look, last)

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from storage.base import made_ahead
+from storage.base import begun, made_ahead
 
 
 def test_items_are_made_in_order_while_the_one_before_is_in_use():
@@ -26,3 +26,26 @@ def test_a_failure_reaches_the_consumer_after_the_items_before_it():
     assert next(made) == 1
     with pytest.raises(ZeroDivisionError):
         next(made)
+
+
+def test_only_the_first_item_is_made_before_it_is_asked_for():
+    made, first_is_made = [], threading.Event()
+
+    def items():
+        for number in range(3):
+            made.append(number)
+            first_is_made.set()
+            yield number
+
+    started = begun(items())
+
+    assert first_is_made.wait(30)
+    assert (next(started), made) == (0, [0])
+    assert list(started) == [1, 2]
+
+
+def test_a_failure_of_the_first_item_waits_for_the_consumer():
+    started = begun(1 // number for number in (0, 1))
+
+    with pytest.raises(ZeroDivisionError):
+        next(started)

@@ -33,10 +33,17 @@ FRAMES = [
     ("com.shop.Cart$$Lambda$57/0x0000000800d11440.run", ""),
     ("", ""),
 ]
+_LOWEST_VALUES = [0, 0, -2_000]
 _COLUMNS = {
     "CPU": [("samples/count", "cpu/nanoseconds")] * 8 + [("cpu/nanoseconds", "samples/count")],
     "HEAP": [("inuse_objects/count", "inuse_space/bytes")] * 8 + [("inuse_space/bytes",)],
 }
+
+
+def plain_profiles():
+    """Within it, profiles have one layout and no negative value, as all of a real service's do."""
+    columns = {kind: layouts[:1] for kind, layouts in _COLUMNS.items()}
+    return mock.patch.multiple(__name__, _LOWEST_VALUES=[0], _COLUMNS=columns)
 
 
 def random_profile(chance, kind):
@@ -58,7 +65,7 @@ def random_profile(chance, kind):
         lines = [{"function_id": function, "line": chance.randint(1, 3)} for function in inlined]
         message.location.add(id=number, mapping_id=1, address=number, line=lines)
     keys = chance.choice([(), (), (), ("route",), ("zone",), ("pprof::base",)])
-    lowest = chance.choice([0, 0, -2_000])
+    lowest = chance.choice(_LOWEST_VALUES)
     for _ in range(chance.choice([0, 3, 8, 8, 15])):
         texts = {key: "true" if "base" in key else chance.choice("xy") for key in keys}
         message.sample.add(

@@ -7,8 +7,9 @@ from functools import partial
 
 import pytest
 
+from profsync.bucket.file_cache import FileCache
 from tests.support.indexed import Indexed
-from tests.support.random_reads import SECRET, random_profile, random_uploads
+from tests.support.random_reads import SECRET, plain_profiles, random_profile, random_uploads
 
 
 @pytest.mark.slow
@@ -22,6 +23,21 @@ def test_any_selection_pick_filter_and_scope(memory, seed):
     indexed.assert_whole()
     assert indexed.files("/sums/")
     assert indexed.assert_exact(30) > 15
+
+
+@pytest.mark.slow
+def test_with_values_that_can_be_added_up_early_and_one_cache_for_all_readers(memory, monkeypatch):
+    cache = FileCache()
+    monkeypatch.setattr("profsync.archive.FileCache", lambda _: cache)
+    monkeypatch.setattr("profsync.query.from_whole_days._DAYS_WORTH_THEIR_SUMS", 1)
+    with plain_profiles():
+        indexed = Indexed(memory, seed=3)
+    indexed.add_repo("one")
+    indexed.build()
+
+    assert indexed.assert_exact(25) > 12
+    indexed.shop.set("--redact", SECRET)
+    assert indexed.assert_exact(10) > 4
 
 
 @pytest.fixture

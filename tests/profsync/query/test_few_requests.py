@@ -9,6 +9,7 @@ import pytest
 from profsync import Archive
 from profsync.analysis.view import View
 from profsync.index.inputs import streams_of
+from profsync.index.packs import Pack
 from profsync.index.records import LazyManifest
 from profsync.profiles.times import format_timestamp
 from profsync.reads.top import TopRead
@@ -47,6 +48,7 @@ READS = {
     "lines": lambda selection: selection.top(by="line"),
     "calls": lambda selection: selection.calls("main"),
     "flame": lambda selection: selection.flame(every="1d").html(),
+    "hours": lambda selection: selection.flame(every="2h").html(),
 }
 
 
@@ -68,6 +70,53 @@ def test_values_that_cancel_within_a_day_give_the_same_answer(memory, read):
     shop = indexed(memory, [STACKS, {"main;gone": 7}, {"main;gone": -7, "main;work": -1}])
 
     assert read(finished_days(shop)) == read(finished_days(shop, no_index=True))
+
+
+def test_a_comparison_of_whole_days_needs_no_catalog_file(memory):
+    shop = indexed(memory, [STACKS, {"main;work": 9}, {"main;idle": 1}])
+    middle = format_timestamp(MIDNIGHT - 3 * DAY)
+    sides = {"base": f"..{middle}", "head": f"{middle}.."}
+    expected = finished_days(shop, no_index=True).diff(**sides)
+    memory.store.requests.clear()
+
+    found = finished_days(shop).diff(**sides)
+
+    assert (found.summary(), found.changes) == (expected.summary(), expected.changes)
+    assert (found.base.profiles, found.head.profiles) == (3, 6)
+    assert requests(memory, "GET", "catalog") == requests(memory, "GET", "profiles") == []
+
+
+@pytest.mark.parametrize("gone", [None, "sums", "packs"])
+def test_a_graph_of_many_days_takes_its_history_from_sums_while_both_are_there(
+    memory, monkeypatch, gone
+):
+    monkeypatch.setattr("profsync.query.from_whole_days._DAYS_WORTH_THEIR_SUMS", 2)
+    shop = indexed(memory, [STACKS, {"main;work;main": 3}, {"main;unused": 0}])
+    expected = finished_days(shop, no_index=True).flame(every="1d").html()
+    if gone:
+        memory.delete(min(e for e in memory.objects(f"data/{shop.name}/") if f"/{gone}/" in e))
+    memory.store.requests.clear()
+
+    assert finished_days(shop).flame(every="1d").html() == expected
+
+    assert requests(memory, "GET", "sums")
+
+
+def test_the_last_day_of_ranges_is_added_up_once_for_the_same_rows_and_rules(memory):
+    shop = indexed(memory, [STACKS, {"main;work": 9}, {"main;late": 1}])
+    whole = Archive("never-made", Notes()).connection(shop.name)
+
+    def costs(days, hours):
+        since, until = MIDNIGHT - days * DAY, MIDNIGHT - DAY + hours * HOUR
+        selection = whole.select(since=format_timestamp(since), until=format_timestamp(until))
+        with mock.patch.object(Pack, "decode", side_effect=Pack.decode) as decode:
+            found = selection.top()
+        assert found == selection.select(no_index=True).top()
+        return decode.call_count
+
+    assert [costs(days=2, hours=2), costs(days=3, hours=2), costs(days=3, hours=1)] == [1, 0, 1]
+    shop.set("--redact", "hunter2")
+    assert costs(days=1, hours=2) == 1
 
 
 def test_a_day_in_several_packs_counts_once(memory, monkeypatch):

@@ -1,6 +1,7 @@
 """An answer is given again only while nothing that it rests on has changed."""
 
 import json
+import threading
 
 import pytest
 
@@ -82,3 +83,15 @@ def test_zooms_share_one_sum_until_an_edit_and_for_one_reach_alone(memory, shop,
     memory.run("scope", "add", shop.name, "web", "--target", "web")
     memory.run("repo", "assign", REPO.repo, shop.name, "web")
     assert profiles(zoom=4) == (5, 5)
+
+
+def test_a_reader_who_comes_again_has_the_catalog_listed_while_its_reach_is_looked_up(memory, shop):
+    shop.read()
+    is_listed, waits = threading.Event(), []
+    with (
+        memory.store.before("LIST .*/catalog/", is_listed.set),
+        memory.store.before("LIST connections/", lambda: waits.append(is_listed.wait(30))),
+    ):
+        assert shop.read(latest=1).value == 1
+
+    assert waits == [True]
