@@ -1,5 +1,6 @@
 """What profsync asks of a blob store, and what a store raises."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,6 +9,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 PARALLEL_WRITES = 16
 KEYS_IN_A_PAGE = 1_000
+
+_THREAD_NAME = "store"
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -98,7 +101,8 @@ def in_parallel(
     work: Callable[[Item], Answer], items: Iterable[Item], ahead: int = PARALLEL_WRITES
 ) -> Iterator[Answer]:
     """Works like `map`, on threads that run at most `ahead` items before the consumer."""
-    with ThreadPoolExecutor(ahead, "store") as pool:
+    pool, waits = ThreadPoolExecutor(ahead, _THREAD_NAME), True
+    try:
         started: deque[Future[Answer]] = deque()
         for item in items:
             started.append(pool.submit(work, item))
@@ -106,6 +110,23 @@ def in_parallel(
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
+    except KeyboardInterrupt:
+        waits = False  # A request may be stalled for minutes.
+        raise
+    finally:
+        pool.shutdown(waits)
+
+
+def in_the_background(work: Callable[[], Answer]) -> Future[Answer]:
+    """Starts a read whose answer may never be needed."""
+    pool = ThreadPoolExecutor(1, _THREAD_NAME)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future
+
+
+def has_work_in_flight() -> bool:
+    return any(each.name.startswith(f"{_THREAD_NAME}_") for each in threading.enumerate())
 
 
 def made_ahead(items: Iterable[Item]) -> Iterator[Item]:
@@ -117,7 +138,6 @@ def made_ahead(items: Iterable[Item]) -> Iterator[Item]:
 
 def begun(items: Iterable[Item]) -> Iterator[Item]:
     """Yields the same items. A thread makes the first one now, before anybody asks for it."""
-    source, pool = iter(items), ThreadPoolExecutor(1, "store")
-    first = pool.submit(list, islice(source, 1))
-    pool.shutdown(wait=False)
+    source = iter(items)
+    first = in_the_background(lambda: list(islice(source, 1)))
     return chain(chain.from_iterable(map(Future.result, [first])), source)

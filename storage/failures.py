@@ -76,12 +76,16 @@ def described(status: int, code: str, message: str) -> str:
 def unrecognized(bucket: str, action: str, status: int, answer: str) -> StoreError:
     """Classifies an answer by its status alone. It offers no fix, since a guess would mislead."""
     if status >= 500 or status in (408, 409, 429):
-        cause = f"The bucket {bucket!r} is not serving requests ({answer})."
-        return OutageError("storage_unavailable", cause)
+        return not_serving(bucket, answer)
     cause = f"The bucket {bucket!r} refused {action} ({answer})."
     if status == 403:
         return RefusedError("storage_denied", cause)
     return SettingError("storage_refused", cause)
+
+
+def not_serving(bucket: str, answer: str) -> OutageError:
+    cause = f"The bucket {bucket!r} is not serving requests ({answer})."
+    return OutageError("storage_unavailable", cause)
 
 
 def no_such_bucket(bucket: str) -> SettingError:

@@ -9,7 +9,7 @@ from itertools import islice
 from urllib.parse import unquote_plus, urlsplit
 from xml.etree.ElementTree import Element
 
-from botocore import exceptions
+from botocore import exceptions, utils
 
 from storage import s3_errors
 from storage.base import KEYS_IN_A_PAGE, BlobStore, Safeguards, Stored, StoreError
@@ -104,7 +104,7 @@ class S3Store(BlobStore):
             decoded = unquote_plus if facts.get("EncodingType") == "url" else str
             for item in map(_fields_of, page.findall("{*}Contents")):
                 key = decoded(item["Key"])[len(self._prefix) :]
-                modified = datetime.fromisoformat(item["LastModified"]).timestamp()
+                modified = _parse_timestamp(item["LastModified"]).timestamp()
                 yield Stored(key, int(item["Size"]), modified, item.get("ETag", "").strip('"'))
             if not token:
                 return
@@ -126,6 +126,11 @@ class S3Store(BlobStore):
 def _is_a_folder(key: str) -> bool:
     """Consoles make empty objects of such names. The prefix's own has no name at all."""
     return not key or key.endswith("/")
+
+
+def _parse_timestamp(text: str) -> datetime:
+    """botocore's parser takes any form, but also much of the time of a listing."""
+    return datetime.fromisoformat(text) if text.endswith("Z") else utils.parse_timestamp(text)
 
 
 def _fields_of(element: Element) -> dict[str, str]:

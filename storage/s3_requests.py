@@ -6,6 +6,7 @@ The client still decides all that settings decide: the address, the region and t
 import os
 import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
@@ -16,10 +17,9 @@ from botocore.awsrequest import AWSRequest, AWSResponse
 from botocore.config import Config
 from botocore.httpsession import URLLib3Session
 
-from storage import s3_errors
+from storage import failures, s3_errors
 from storage.aws_session import AwsSession
 from storage.base import PARALLEL_WRITES
-from storage.failures import not_a_store
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -31,6 +31,7 @@ class _Route(NamedTuple):
     url: str  # of the bucket
     region: str
     service: str
+    user_agent: str
 
 
 class _WithheldError(Exception):
@@ -80,20 +81,19 @@ class S3Requests:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
             if status not in _REDIRECTS and not s3_errors.is_wrong_region(error):
                 raise
-        # A request of the client's own follows the redirect, and it then remembers the region.
-        self.client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
+        # The client follows the redirect and remembers the region, even if it is refused there.
+        with suppress(exceptions.ClientError, RecursionError):
+            self.client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
         route = self._route = self._find_route()
         return self._send(route, *asked)
 
     def xml_of(self, answer: AWSResponse) -> ElementTree.Element:
         """Parses an answer of success. Some servers send their failures as one."""
-        try:
-            root = ElementTree.fromstring(answer.content)
-        except ElementTree.ParseError:
-            root = None
-        if root is None or root.tag == "Error":
-            raise _refusal(answer, 500)
-        return root
+        with suppress(ElementTree.ParseError):
+            if (root := ElementTree.fromstring(answer.content)).tag != "Error":
+                return root
+        said = failures.described(answer.status_code, "", answer.content.decode(errors="replace"))
+        raise failures.not_serving(self._bucket, said)
 
     def _send(
         self,
@@ -105,7 +105,7 @@ class S3Requests:
         body: bytes,
     ) -> AWSResponse:
         url = (route.url.rstrip("/") + path if path else route.url) + (query and f"?{query}")
-        request = AWSRequest(method, url, dict(headers), body)
+        request = AWSRequest(method, url, {**headers, "User-Agent": route.user_agent}, body)
         credentials = self._session.get_credentials()
         assert credentials, "the client has signed with them"
         signer = S3SigV4Auth(credentials.get_frozen_credentials(), route.service, route.region)
@@ -113,12 +113,12 @@ class S3Requests:
         answer = self._http.send(request.prepare())
         status, said = answer.status_code, answer.headers
         if status >= 300:
-            raise _refusal(answer, status)
+            raise _refusal(answer)
         # Some stores label an empty answer as HTML, and name no request.
         is_receipt = status == 204 or (said.get("Content-Length") == "0" and "ETag" in said)
         is_a_stores = is_receipt or "x-amz-request-id" in said
         if "text/html" in said.get("Content-Type", "") and not is_a_stores:
-            raise not_a_store(s3_errors.server_at(self.endpoint))
+            raise failures.not_a_store(s3_errors.server_at(self.endpoint))
         return answer
 
     def _find_route(self) -> _Route:
@@ -128,14 +128,18 @@ class S3Requests:
         except _WithheldError as withheld:
             (request,) = withheld.args
         scope = request.headers["Authorization"].decode().partition("/aws4_request")[0]
-        return _Route(request.url.partition("?")[0], *scope.split("/")[-2:])
+        region, service = scope.split("/")[-2:]
+        return _Route(
+            request.url.partition("?")[0], region, service, request.headers["User-Agent"].decode()
+        )
 
 
 def _withhold(request: object, **_: object) -> None:
     raise _WithheldError(request)
 
 
-def _refusal(answer: AWSResponse, status: int) -> exceptions.ClientError:
+def _refusal(answer: AWSResponse) -> exceptions.ClientError:
+    status = answer.status_code
     raw = {"status_code": status, "headers": answer.headers, "body": answer.content}
     parsed: Any = parsers.RestXMLParser().parse(raw, cast(Any, None))
     if (error := parsed.get("Error", {})).get("Code") in (None, "", str(status)):

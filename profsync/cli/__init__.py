@@ -36,9 +36,16 @@ def main() -> None:
         code = _report_bug(error)
     if as_json and (failure := _failure(code)):
         print_failure(failure)
-    if code == Exit.INTERRUPTED:
+    if code == Exit.INTERRUPTED or (errors_shown and _has_work_in_flight()):
         os._exit(code)  # Every step survives a crash, so those that still run are not waited for.
     sys.exit(code)
+
+
+def _has_work_in_flight() -> bool:
+    """A read that has failed may leave requests that it made ahead, and those may be stalled."""
+    from storage.base import has_work_in_flight
+
+    return has_work_in_flight()
 
 
 def _run_command() -> int:

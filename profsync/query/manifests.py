@@ -8,7 +8,7 @@ from functools import partial
 from profsync.index.files import Index, IndexFile, PackKind
 from profsync.index.records import LazyManifest, Stream, month_of
 from profsync.query.catalog_rows import CatalogRows, GrantedDay
-from storage.base import PARALLEL_WRITES, in_parallel
+from storage.base import PARALLEL_WRITES, in_parallel, in_the_background
 
 MonthKey = tuple[str, str]  # a connection and a month
 
@@ -38,9 +38,8 @@ class Manifests:
 
     def fetch_ahead(self, packs: Iterable[tuple[str, IndexFile]]) -> None:
         """Starts to download these packs, each given with its connection."""
-        pool = ThreadPoolExecutor(PARALLEL_WRITES)
-        self.ahead |= {f.key: pool.submit(self._indexes[name].get, f.key) for name, f in packs}
-        pool.shutdown(wait=False)
+        for name, file in packs:
+            self.ahead[file.key] = in_the_background(partial(self._indexes[name].get, file.key))
 
     def _list(self, connection: str) -> list[IndexFile]:
         return self._rows.once(("manifests", connection), self._indexes[connection].manifests)

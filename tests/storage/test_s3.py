@@ -226,14 +226,33 @@ def test_doctor_says_what_versions_and_object_lock_keep(embedded, checks, s3, go
     assert s3.client.list_object_versions(Bucket=name)["Versions"] == versions
 
 
-def test_a_bucket_in_another_region_is_followed_there_once(open_with):
+@pytest.mark.parametrize("listing", [(200, "<ListBucketResult/>"), error(403, "AccessDenied")])
+def test_a_bucket_in_another_region_is_followed_there_once(open_with, listing):
     moved = error(301, "PermanentRedirect", **{"x-amz-bucket-region": "eu-north-1"})
-    with ScriptedServer(moved, moved, (200, "<ListBucketResult/>"), (200, "data")) as server:
+    with ScriptedServer(moved, moved, listing, (200, "data")) as server:
         store = open_with(at(server) | {"AWS_DEFAULT_REGION": "us-west-2"})
         assert [store.get("k"), store.get("k")] == [b"data", b"data"]
 
     regions = [headers["Authorization"].split("/")[2] for _, headers in server.requests]
     assert regions == ["us-west-2"] * 2 + ["eu-north-1"] * 3
+    assert all("Botocore" in headers["User-Agent"] for _, headers in server.requests)
+
+
+def test_a_redirect_that_leads_nowhere_is_named(open_with):
+    with ScriptedServer(error(301, "PermanentRedirect")) as server:
+        store = open_with(at(server))
+        with pytest.raises(ProfsyncError, match="is in another region"):
+            store.objects("data/")
+
+
+@pytest.mark.parametrize(
+    "moment", ["2026-01-01T00:00:00.000Z", "Thu, 01 Jan 2026 00:00:00 GMT", "1767225600"]
+)
+def test_a_listing_may_have_its_times_in_any_form(open_with, moment):
+    item = f"<Key>data/k</Key><Size>1</Size><LastModified>{moment}</LastModified>"
+    page = f"<ListBucketResult><Contents>{item}</Contents></ListBucketResult>"
+    with ScriptedServer((200, page)) as server:
+        assert open_with(at(server)).objects("data/") == [("data/k", 1, 1_767_225_600, "")]
 
 
 @pytest.mark.parametrize(
@@ -273,5 +292,5 @@ def test_a_broken_listing_is_never_taken_for_an_empty_one(open_with, page):
 
 @pytest.mark.parametrize("body", ["<Error><Code>InternalError</Code></Error>", "try later"])
 def test_a_write_that_fails_under_a_status_of_success_has_failed(open_with, body):
-    with ScriptedServer((200, body)) as server, pytest.raises(ProfsyncError, match="not serving"):
+    with ScriptedServer((200, body)) as server, pytest.raises(ProfsyncError, match=r"serving.*200"):
         open_with(at(server)).put("k", b"data")

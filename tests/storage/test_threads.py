@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from storage.base import begun, made_ahead
+from storage.base import begun, in_parallel, made_ahead
 
 
 def test_items_are_made_in_order_while_the_one_before_is_in_use():
@@ -49,3 +49,17 @@ def test_a_failure_of_the_first_item_waits_for_the_consumer():
 
     with pytest.raises(ZeroDivisionError):
         next(started)
+
+
+def test_an_interruption_does_not_wait_for_stalled_work():
+    is_released, ended = threading.Event(), []
+
+    def items():
+        yield 1
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_parallel(lambda _: ended.append(is_released.wait(30)), items()))
+
+    assert ended == []
+    is_released.set()

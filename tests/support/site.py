@@ -50,6 +50,8 @@ def run_in_process(words, environment, folder):
     with (
         mock.patch.dict(os.environ, environment),
         mock.patch.object(sys, "argv", ["profsync", *map(str, words)]),
+        # Other tests' threads must not make a command end this process.
+        mock.patch("profsync.cli._has_work_in_flight", return_value=False, create=True),
         contextlib.chdir(folder),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
