@@ -76,6 +76,13 @@ class CatalogRows:
         """Lists a connection's catalog. `days` goes on from this listing."""
         return self.once(("files", grant.connection.name), self.gate.catalog(grant).files)
 
+    def trust_first_listings(self) -> Callable[[], bool]:
+        """Lets `days` do without a second listing, and returns the check that has to follow."""
+        firsts = [(grant, self.first_listing(grant)) for grant in self.gate.grants]
+        for grant, files in firsts:
+            self.once(("stable files", grant.connection.name), files.copy)
+        return lambda: all(in_parallel(lambda e: self.gate.catalog(e[0]).files() == e[1], firsts))
+
     @cached_property
     def days(self) -> dict[date, list[GrantedDay]]:
         """The catalog's days within the selectors' times, oldest first."""

@@ -21,7 +21,7 @@ class Manifests:
         self.ahead: dict[str, Future[bytes | None]] = {}  # by key; whoever uses one removes it
         self._indexes = {name: Index(rows.gate.bucket, name, cached=True) for name in names}
         with ThreadPoolExecutor(PARALLEL_WRITES) as meanwhile:  # while the catalog is listed
-            listings = meanwhile.map(self._list, names)
+            listings = meanwhile.map(partial(_listing, rows), names)
             wanted = sorted({month_key(part) for parts in rows.days.values() for part in parts})
         self._files = dict(zip(names, listings, strict=True))
         self.by_month = dict(zip(wanted, in_parallel(self._read, wanted), strict=True))
@@ -41,14 +41,21 @@ class Manifests:
         for name, file in packs:
             self.ahead[file.key] = in_the_background(partial(self._indexes[name].get, file.key))
 
-    def _list(self, connection: str) -> list[IndexFile]:
-        return self._rows.once(("manifests", connection), self._indexes[connection].manifests)
-
     def _read(self, key: MonthKey) -> LazyManifest:
         connection, month = key
         of_month = (file for file in self._files[connection] if file.month == month)
         find = partial(self._indexes[connection].read_newest, of_month, LazyManifest.decode)
         return self._rows.once(("manifest", *key), find) or LazyManifest()
+
+
+def list_ahead(rows: CatalogRows) -> None:
+    """Starts to list the manifests, for the reads that share with `rows`."""
+    for grant in rows.gate.grants:
+        in_the_background(partial(_listing, rows, grant.connection.name))
+
+
+def _listing(rows: CatalogRows, connection: str) -> list[IndexFile]:
+    return rows.once(("manifests", connection), Index(rows.gate.bucket, connection).manifests)
 
 
 def month_key(part: GrantedDay) -> MonthKey:

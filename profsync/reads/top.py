@@ -8,7 +8,6 @@ from profsync.analysis.view import View
 from profsync.options import option, options_of
 from profsync.profiles.text import amount, counted, percent, plain
 from profsync.profiles.times import DAY, format_timestamp, parse_nanos
-from profsync.reads.ls import running_now
 from profsync.reads.read import (
     NOT_FOR_AGENTS,
     NOTHING_FOR_AGENTS,
@@ -111,6 +110,7 @@ class TopRead(_Ranking["Top"]):
         With `by: "own"`, a library's cost is charged to the code that called it: use that to see
         what to change in this repo.
         """
+        from profsync.reads.ls import running_now
         from profsync.reads.places import Places, cost_for_agents
 
         query = running_now(query)

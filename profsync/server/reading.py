@@ -3,11 +3,10 @@
 import gc
 import pickle
 import traceback
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from enum import Enum, auto
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -16,8 +15,6 @@ from cachetools import TTLCache
 from profsync.analysis.view import Detail
 from profsync.bucket.bucket import Bucket
 from profsync.bucket.file_cache import FileCache
-from profsync.bucket.gate import Gate, Grant
-from profsync.bucket.reach import gate_within
 from profsync.bucket.tokens import Token
 from profsync.clients import open_bucket
 from profsync.errors import ProfsyncError, UsageError
@@ -25,8 +22,7 @@ from profsync.logs import set_up_quiet_logs
 from profsync.memory import give_memory_back, reuse_blocks, share_one_heap
 from profsync.messages import for_api
 from profsync.options import build
-from profsync.query.freshness import Freshness, freshness_of, synced_at
-from profsync.query.picks import Picks
+from profsync.query.freshness import synced_at
 from profsync.query.query import Query
 from profsync.query.reporter import CollectingReporter, Item, Work
 from profsync.query.shared_reads import SharedReads
@@ -34,8 +30,8 @@ from profsync.reads.graphs import Graph, GraphRead
 from profsync.reads.read import Answer, AnyRead, Fields, Filters, Json, Page
 from profsync.reads.wire import encode
 from profsync.server.limits import Limits
+from profsync.server.looking import Look
 from profsync.settings import Settings
-from storage.base import PARALLEL_WRITES, in_parallel
 
 NARROW_IT = "Narrow it with `target` or `since`, or take a `sample`."
 
@@ -54,9 +50,6 @@ _answers: TTLCache[Hashable, bytes] = TTLCache(_ANSWER_BYTES, ttl=30, getsizeof=
 # The last graph is kept likewise, with its notes, so that a zoom need not add up the profiles anew.
 _MOST_NODES_KEPT = 5_000_000  # which take 80 MB
 _graphs: TTLCache[Hashable, tuple[Graph, list[str]]] = TTLCache(1, ttl=30)
-_gates: TTLCache[Hashable, Gate] = TTLCache(32, ttl=600)  # by who asked, and for what
-
-_Look = tuple[tuple[Freshness, ...], Hashable]  # with the state, if the answer may be kept
 
 
 class Form(Enum):
@@ -77,23 +70,25 @@ class Asked(NamedTuple):
 def read(settings: Settings, limits: Limits, token: Token, asked: Asked) -> Answer[Any]:
     try:
         filters, request = build(Filters, asked.values), build(asked.read, asked.values).variant()
-        shared = SharedReads()
-        look = partial(_look, shared=shared if request.is_cacheable else None)
-        gate, (freshness, state) = _opened(_bucket(settings), token, filters, look)
+        look = Look.of(_bucket(settings), token, filters, with_state=request.is_cacheable)
+        gate, freshness, state, _ = look
         seen = None if state is None else (token.kind, token.account, token.repo, state)
+
+        def work(shared: SharedReads) -> tuple[object, list[str]]:
+            reporter = _LimitingReporter(limits, request.compares)
+            repo = filters.repo or token.repo
+            query = Query(gate, reporter, freshness=freshness, repo=repo, shared=shared)
+            query = filters.narrow(query)
+            if seen and isinstance(request, GraphRead) and asked.form is Form.ROUTE:
+                return _draw(request, query, reporter.notes, (seen, repr(filters)))
+            return _run(request, query, asked.form), reporter.notes
+
         key = seen and (seen, repr(asked))
         _graphs.expire()
         if key and (kept := _answers.get(key)):
             value, own_notes = pickle.loads(kept)
         else:
-            reporter = _LimitingReporter(limits, request.compares)
-            repo = filters.repo or token.repo
-            query = Query(gate, reporter, freshness=freshness, repo=repo, shared=shared)
-            query, own_notes = filters.narrow(query), reporter.notes
-            if seen and isinstance(request, GraphRead) and asked.form is Form.ROUTE:
-                value, own_notes = _draw(request, query, own_notes, (seen, repr(filters)))
-            else:
-                value = _run(request, query, asked.form)
+            value, own_notes = look.compute(work, forget=_graphs.clear)
             if key and len(data := pickle.dumps((value, own_notes))) <= _ANSWER_BYTES:
                 _answers[key] = data
             give_memory_back()
@@ -150,46 +145,6 @@ def _bucket(settings: Settings) -> Bucket:
     bucket.catalog_cache = FileCache(_CATALOG_CACHE_BYTES)
     gc.set_threshold(100_000)  # A read makes many objects, and a collection follows it.
     return bucket
-
-
-def _opened(
-    bucket: Bucket, token: Token, filters: Filters, look: Callable[[Gate], _Look]
-) -> tuple[Gate, _Look]:
-    """Opens the gate anew. Meanwhile it looks through the last one, which is mostly the same."""
-    asker = bucket, token.id, tuple(filters.connection or ()), filters.repo
-    with ThreadPoolExecutor(1) as meanwhile:
-        last = _gates.pop(asker, None)
-        ahead = last and meanwhile.submit(look, last)
-        gate = gate_within(bucket, token, filters.connection or (), filters.repo)
-    if len(gate.grants) <= PARALLEL_WRITES:
-        _gates[asker] = gate
-    return gate, ahead.result() if last and ahead and last.grants == gate.grants else look(gate)
-
-
-def _look(gate: Gate, shared: SharedReads | None) -> _Look:
-    with ThreadPoolExecutor(1) as meanwhile:
-        state = shared and meanwhile.submit(_state_of, gate, shared)
-        return _freshness(gate), state and state.result()
-
-
-def _state_of(gate: Gate, shared: SharedReads) -> Hashable:
-    """Returns a value that changes with any edit of the connections, or of their profiles."""
-    from profsync.query.catalog_rows import CatalogRows  # The server's main process does without.
-
-    rows = CatalogRows(gate, (), Picks(), shared=shared)
-
-    def of_one(grant: Grant) -> Hashable:
-        name, files = grant.connection.name, rows.first_listing(grant)
-        return name, grant.connection.revision, repr(grant.connection.options), hash(tuple(files))
-
-    return tuple(in_parallel(of_one, gate.grants))
-
-
-def _freshness(gate: Gate) -> tuple[Freshness, ...]:
-    """A connection that is still being set up does not make the others' data look unsynced."""
-    connections = [grant.connection for grant in gate.grants]
-    connections = [each for each in connections if each.install] or connections
-    return tuple(in_parallel(lambda each: freshness_of(gate.bucket, each), connections))
 
 
 class _LimitingReporter(CollectingReporter):

@@ -95,3 +95,16 @@ def test_a_reader_who_comes_again_has_the_catalog_listed_while_its_reach_is_look
         assert shop.read(latest=1).value == 1
 
     assert waits == [True]
+
+
+@pytest.mark.parametrize("read", [TopRead, FlameRead])
+def test_a_first_listing_that_missed_a_file_is_not_believed(memory, shop, read):
+    """As when a compaction's output is written behind the listing, and its input then deleted."""
+    held, folder = memory.store.held, f"data/{shop.name}/catalog/"
+    missed = {key: held.pop(key) for key in list(held) if key.startswith(folder)}
+
+    with memory.store.before("LIST .*/catalog/", lambda: held.update(missed), after=1):
+        value = reading.read(None, Limits(), REPO, reading.Asked(read, {})).value
+
+    about = value.beside if read is TopRead else json.loads(bytes(value.fields["flame"]))
+    assert about["profiles"] == 2
