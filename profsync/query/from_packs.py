@@ -66,11 +66,12 @@ class StreamDay:
         runs = ((file, inputs.run_of(file.profiles, file.fingerprint)) for file in packs)
         return [file for file, run in runs if run is None or is_wanted[run].any()]
 
-    def lacks_some_of(self, packed: Array | None) -> bool:
-        """Tells whether a pack with these fingerprints has a row that no earlier pack had."""
-        return packed is not None and any(
-            (places_of(packed, each[~self.is_packed]) >= 0).any() for each in self.fingerprints
-        )
+    def lacking_among(self, packed: Array | None) -> Array:
+        """Returns the rows that a pack with these fingerprints has, and no earlier pack had."""
+        if packed is None:
+            return np.zeros(0, np.intp)
+        as_stored, as_read = (places_of(each, packed) >= 0 for each in self.fingerprints)
+        return np.flatnonzero((as_stored | as_read) & ~self.is_packed)
 
     @classmethod
     def split(cls, day: date, rows: pa.Table, catalog: CatalogRows) -> Iterator["StreamDay"]:
@@ -167,9 +168,7 @@ def _read_packs(
         return listed, index.get(listed.key) if listed.key else None
 
     def batches_in(each: StreamDay, data: bytes | None) -> Iterator[Batch]:
-        if each.lacks_some_of(decoded(data, fingerprints_in)) and (
-            pack := decoded(data, partial(Pack.decode, known=known))
-        ):
+        if pack := decoded(data, partial(Pack.decode, known=known)):
             if kind == "lines" and view.by != "line":
                 pack = pack.without_lines()
             for part, rows in pack.as_read(each.fingerprints, each.rules):
@@ -177,11 +176,12 @@ def _read_packs(
 
     def unpack(item: tuple[_Listed, bytes | None]) -> list[Batch | StreamDay]:
         (each, key, is_last), data = item
-        batches = batches_in(each, data)
-        if step and each.ends_the_range and data:
-            is_cut = len(by_period(starts_of(each.rows), step)) > 1
+        rows = each.lacking_among(decoded(data, fingerprints_in))
+        batches = batches_in(each, data) if len(rows) else iter(())
+        if step and each.ends_the_range and len(rows):
+            is_cut = len(by_period(starts_of(each.rows)[rows], step)) > 1
             asked = repr((key, view.metric, view.by == "line", is_cut and step))
-            batches = _remembered(bucket.index_cache, asked, each, batches)
+            batches = _remembered(bucket.index_cache, asked, each, rows, batches)
         return [*batches, each] if is_last else [*batches]
 
     items = (item for listed in in_parallel(list_packs, days, PACKS_AHEAD) for item in listed)
@@ -190,21 +190,26 @@ def _read_packs(
 
 
 def _remembered(
-    cache: FileCache, asked: str, each: StreamDay, batches: Iterator[Batch]
+    cache: FileCache, asked: str, each: StreamDay, rows: Array, batches: Iterator[Batch]
 ) -> Iterator[Batch]:
     """Keeps a pack's sums over these very rows. Ranges begin anywhere, but most end alike.
 
     The rows' fingerprint changes with any scope, selector or rule that would change the sums.
     """
-    key, before = f"{asked} {sum_of(each.fingerprints.as_read)}", each.is_packed.copy()
-    found, rows = cache.parsed(key) or ([], None)
-    if rows is not None and not before[rows].any():
+    key = f"{asked} {sum_of(each.fingerprints.as_read[rows])}"
+    found: list[Batch] | None = cache.parsed(key)
+    if found:
         each.is_packed[rows] = each.is_read[rows] = True
         return iter(found)
-    found, rows = list(batches), np.flatnonzero(each.is_packed & ~before)
-    if len(rows) and each.is_read[rows].all():
-        cache.keep(key, (found, rows), sum(map(_size_of, found)))
+    found = list(map(_narrowed, batches))
+    if each.is_read[rows].all():
+        cache.keep(key, found, sum(map(_size_of, found)))
     return iter(found)
+
+
+def _narrowed(batch: Batch) -> Batch:
+    kind = np.int16 if len(batch.frames) < 2**15 else np.int32
+    return batch._replace(stacks=batch.stacks.with_items(batch.stacks.items.astype(kind)))
 
 
 def _size_of(batch: Batch) -> int:

@@ -35,7 +35,7 @@ from profsync.settings import Settings
 
 NARROW_IT = "Narrow it with `target` or `since`, or take a `sample`."
 
-_INDEX_CACHE_BYTES, _CATALOG_CACHE_BYTES = 32 * 2**20, 16 * 2**20
+_INDEX_CACHE_BYTES, _CATALOG_CACHE_BYTES = 36 * 2**20, 16 * 2**20
 _LOADED_AHEAD = (
     "profsync.analysis.flame",
     "profsync.findings.reading",
