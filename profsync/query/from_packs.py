@@ -89,7 +89,7 @@ class StreamDay:
                 rows.take(places),
                 rules,
                 all_rows,
-                day == max(catalog.days),
+                day == next(reversed(catalog.days)),
             )
 
 
