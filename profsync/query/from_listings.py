@@ -59,9 +59,9 @@ def listed(
     def parse(fetched: tuple[_ServiceMonth, list[bytes | None]]) -> list[Listings]:
         return list(filter(len, _of_service(rows, *fetched, columns)))
 
-    # Parquet is parsed on one thread while the caller works on the last part.
+    # Parquet is parsed on two threads while the caller works on the last part.
     yield from chain.from_iterable(
-        in_parallel(parse, in_parallel(get, services, _SERVICES_AHEAD), 1)
+        in_parallel(parse, in_parallel(get, services, _SERVICES_AHEAD), 2)
     )
     rest = {
         day: [part for part in parts if (part.grant.connection.name, day) not in done]
@@ -97,7 +97,9 @@ def summary_columns(rows: CatalogRows) -> Iterator[SummaryColumns]:
             start_nanos=part.starts,
             is_dated=part.starts != NO_START,
         )
-    pa.default_memory_pool().release_unused()  # finding the gaps needs room
+    # Finding the gaps needs room. What Arrow has freed on the common heap is there already.
+    if (pool := pa.default_memory_pool()).backend_name != "system":
+        pool.release_unused()
 
 
 def _cost_of(days: Iterable[GrantedDay]) -> int:

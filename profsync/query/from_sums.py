@@ -87,8 +87,8 @@ def read_sums(
         return selected, decoded(data, partial(_batches, selected, view, with_tree, known)) or []
 
     files = zip(by_file.values(), in_parallel(get, by_file, _FILES_AHEAD), strict=True)
-    # Parquet is parsed on one thread while the caller works on the last file.
-    return (each for each in in_parallel(parse, files, 1) if each[1])
+    # Parquet is parsed on two threads while the caller works on the last file.
+    return (each for each in in_parallel(parse, files, 2) if each[1])
 
 
 def read_sums_by_day(

@@ -79,6 +79,18 @@ class SummaryColumns(NamedTuple):
     start_nanos: Array
     is_dated: Array
 
+    def only(self, flags: Array) -> "SummaryColumns":
+        return self if flags.all() else self.take(np.flatnonzero(flags))
+
+    def take(self, rows: Array) -> "SummaryColumns":
+        """Takes rows in ascending order. Rows come by time, so these are often a run."""
+        is_a_run = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+        chosen = slice(rows[0], rows[-1] + 1) if is_a_run else rows
+        fields: list[Any] = [
+            each[chosen] if isinstance(each, np.ndarray) else each for each in self
+        ]
+        return SummaryColumns(*fields)
+
     @classmethod
     def of(cls, all_rows: Iterable[Row]) -> Iterator["SummaryColumns"]:
         unread = iter(all_rows)
@@ -110,18 +122,17 @@ class _Agent:
         self._version_at = array("i")
         self._runs: list[Deployment] = []
 
-    def add(self, part: SummaryColumns, rows: Array) -> None:
-        keys, numbers = part.key[rows], np.zeros(len(part.keys), np.intc)
-        for place in np.flatnonzero(np.bincount(keys)).tolist():
+    def add(self, part: SummaryColumns) -> None:
+        numbers = np.zeros(len(part.keys), np.intc)
+        for place in np.flatnonzero(np.bincount(part.key)).tolist():
             key = part.keys[place]
-            _add(self.versions.setdefault(key[3], Series(*key)), part, rows[keys == place])
+            _add(self.versions.setdefault(key[3], Series(*key)), part.only(part.key == place))
             numbers[place] = list(self.versions).index(key[3])
-        is_dated = part.is_dated[rows]
-        self.starts.frombytes(part.start_nanos[rows[is_dated]].tobytes())
-        self._version_at.frombytes(numbers[keys[is_dated]].tobytes())
-        stored, count = rows[part.is_stored[rows]], len(part.zones)
-        starts = np.where(part.is_dated[stored], part.start_nanos[stored], 0)
-        for place, *run in runs_in(starts, part.key[stored] * count + part.zone[stored]):
+        dated, stored, count = part.only(part.is_dated), part.only(part.is_stored), len(part.zones)
+        self.starts.frombytes(dated.start_nanos.tobytes())
+        self._version_at.frombytes(numbers.take(dated.key).tobytes())
+        starts = stored.start_nanos * stored.is_dated
+        for place, *run in runs_in(starts, stored.key * count + stored.zone):
             if (version := part.keys[place // count][3]) is not None:
                 self._runs.append(Deployment(part.zones[place % count] or "", version, *run))
 
@@ -138,10 +149,11 @@ class _Agent:
 
     def mark_gaps(self, newest_nanos: int) -> None:
         starts, version_at = np.asarray(self.starts), np.asarray(self._version_at)
-        order = starts.argsort(kind="stable")
-        starts[:], version_at[:] = starts[order], version_at[order]
         # In place: at millions of profiles, each copy counts.
-        silences = np.subtract(starts[1:], starts[:-1], out=order[1:])
+        if (starts[1:] < starts[:-1]).any():
+            version_at[:] = version_at[starts.argsort(kind="stable")]
+            starts.sort(kind="stable")
+        silences = np.diff(starts)
         if not silences.any():
             return
         silences.sort()
@@ -163,18 +175,17 @@ def _age(series: Series) -> tuple[bool, int, str]:
     return series.first_nanos is None, series.first_nanos or 0, series.version or ""
 
 
-def _add(series: Series, part: SummaryColumns, rows: Array) -> None:
-    stored = rows[part.is_stored[rows]]
-    series.profiles += len(stored)
-    series.unreadable += len(rows) - len(stored)
-    series.size += int(part.size[stored].sum())
-    shares = part.symbolized[rows]
-    shares, (total, count) = shares[~np.isnan(shares)], series._symbolized
+def _add(series: Series, part: SummaryColumns) -> None:
+    stored = part.only(part.is_stored)
+    series.profiles += len(stored.key)
+    series.unreadable += len(part.key) - len(stored.key)
+    series.size += int(stored.size.sum())
+    shares, (total, count) = part.symbolized[~np.isnan(part.symbolized)], series._symbolized
     series._symbolized = (
         total + int(np.rint(shares * _PARTS).astype(np.int64).sum()),
         count + len(shares),
     )
-    if len(starts := part.start_nanos[rows[part.is_dated[rows]]]):
+    if len(starts := part.only(part.is_dated).start_nanos):
         known = [each for each in (series.first_nanos, series.last_nanos) if each is not None]
         series.first_nanos = min([int(starts.min()), *known])
         series.last_nanos = max([int(starts.max()), *known])
@@ -186,12 +197,15 @@ def summarize(parts: Iterable[SummaryColumns], find_gaps: bool) -> list[Series]:
     for part in parts:
         numbers: dict[tuple[str, str, str], int] = {}
         of_keys = [numbers.setdefault(key[:3], len(numbers)) for key in part.keys]
+        if len(numbers) == 1:
+            agents[part.keys[0][:3]].add(part)
+            continue
         of_rows = np.array(of_keys, np.min_scalar_type(len(numbers)))[part.key]
         ends = np.bincount(of_rows, minlength=len(numbers)).cumsum()
         for agent, rows in zip(
             numbers, np.split(of_rows.argsort(kind="stable"), ends), strict=False
         ):
-            agents[agent].add(part, rows)
+            agents[agent].add(part.take(rows))
     if find_gaps:
         newest = max(
             (each.last_nanos or 0 for a in agents.values() for each in a.versions.values()),

@@ -120,10 +120,13 @@ def runs_in(starts: Array, places: Array) -> Iterator[tuple[int, int, int, int]]
     It yields the place, the run's first and last start, and its number of profiles.
     """
     # Two stable sorts beat one by both: starts are mostly in order, and small numbers are counted.
-    order = starts.argsort(kind="stable")
-    order = order[places[order].astype(np.min_scalar_type(highest(places))).argsort(kind="stable")]
-    starts, places = starts[order], places[order]
-    is_new = (np.diff(places, prepend=-1) != 0) | (np.diff(starts, prepend=0) > _HOUR)
+    places = places.astype(np.min_scalar_type(highest(places)))
+    if (starts[1:] < starts[:-1]).any():
+        by_start = starts.argsort(kind="stable")
+        starts, places = starts[by_start], places[by_start]
+    order = places.argsort(kind="stable")
+    starts, places, is_new = starts.take(order), places.take(order), np.ones(len(starts), bool)
+    is_new[1:] = (places[1:] != places[:-1]) | (np.diff(starts) > _HOUR)
     for first, end in pairwise([*np.flatnonzero(is_new).tolist(), len(starts)]):
         yield int(places[first]), int(starts[first]), int(starts[end - 1]), end - first
 
