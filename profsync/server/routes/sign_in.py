@@ -25,10 +25,11 @@ _LOCAL_ADDRESS = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
 async def sign_in(
     request: Request,
     token: Annotated[str, Form()] = "",
-    next: Annotated[str, Form(description="The page to go on to.")] = "/",
+    next: Annotated[str, Form(description="The page to go on to, here or in the query.")] = "",
 ) -> Response:
     """Sets a cookie that lasts 12 hours, and no longer than the token."""
     _require_own_page(request)
+    next = next or request.query_params.get("next", "/")
     following = next if _LOCAL_ADDRESS.fullmatch(next) else "/"
     try:
         caller = await authenticate(server_of(request), token)

@@ -1,12 +1,8 @@
-// The form works without this. It adds why a token was refused, and where to go afterwards.
+// The form works without this. It adds why a token was refused.
 
 import { notice } from "./ui/notices.js";
 
 const asked = new URLSearchParams(location.search);
-const form = document.querySelector("form");
-
-// A redirect to this page keeps the fragment, which holds the flame graph's view.
-form.elements.next.value = (asked.get("next") ?? "/") + location.hash;
 
 if (asked.has("error")) {
   const refusal = /token|unauth|sign_in/.test(asked.get("error"))

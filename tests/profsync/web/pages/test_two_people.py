@@ -144,6 +144,8 @@ def test_a_name_that_is_being_set_up_is_not_moved_unasked(tenants, visit):
 def test_a_tab_follows_its_sign_in(tenants, visit):
     token = tenants.site.run("token", "create", "--account", "acme", "--json").json
     page = visit("/setup/vault/runs#kept", token["token"])
+    # A password manager may send the form before its script has come.
+    page.route("**/sign-in.js", lambda route: route.fulfill(content_type="text/javascript"))
     follow(page, "Sign in with another token")
     enter(page, Token=tenants.tokens["operator"])
     page.keyboard.press("Enter")
