@@ -95,24 +95,21 @@ def open_query(
 
         return filters.narrow(Query.of_paths(files or (), reporter))
 
-    from concurrent.futures import ThreadPoolExecutor
-
     from profsync import Archive
     from profsync.logs import set_up_quiet_logs
     from profsync.memory import reuse_blocks, share_one_heap
+    from storage.base import in_the_background
 
     set_up_quiet_logs()
     share_one_heap()
     reuse_blocks()
     # Libraries load while requests are under way. What fails there fails again in the read.
-    meanwhile = ThreadPoolExecutor(1)
-    meanwhile.submit(import_module, "numpy")
+    in_the_background(lambda: import_module("numpy"))
     archive = Archive(reporter=reporter, cache_bytes=_CACHE_BYTES if rereads else 0)
     whole = archive.connection(*connections) if connections else archive.repo(str(repo))
     query = filters.narrow(whole.query.for_one_answer())
     if catalog := query.catalog_rows():
-        meanwhile.submit(lambda: catalog.days)
-    meanwhile.shutdown(wait=False)
+        in_the_background(lambda: catalog.days)
     return query
 
 

@@ -81,10 +81,14 @@ def _shared(base: Sequence[ReadPlan], head: Sequence[ReadPlan]) -> int:
 
 def _are_apart(base: Sequence[Cohort], head: Sequence[Cohort]) -> bool:
     """Whether one side ends before the other begins. A profile's copy has its start time."""
-    ends = [[end for e in side for end in (e.first_nanos, e.last_nanos)] for side in (base, head)]
-    early, late = sorted([end for end in side if end is not None] for side in ends)
-    is_dated = len(early) + len(late) == sum(map(len, ends))
-    return not all(ends) or (is_dated and max(early) < min(late))
+    if not base or not head:
+        return True
+    if any(each.first_nanos is None for each in (*base, *head)):
+        return False
+    return any(
+        max(each.last_nanos or 0 for each in early) < min(each.first_nanos or 0 for each in late)
+        for early, late in ((base, head), (head, base))
+    )
 
 
 def _warnings(role: str, plans: Sequence[ReadPlan]) -> list[str]:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from functools import partial
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +29,6 @@ from storage.base import in_parallel
 StreamDayKey = tuple[str, date, Stream]  # with the connection
 
 _FILES_AHEAD = 8
-_PLACE = attrgetter("place")
 
 
 class SelectedGroup(NamedTuple):
@@ -83,7 +81,8 @@ def read_sums(
         return Index(rows.gate.bucket, by_file[key][0].connection, cached=True).get(key)
 
     def parse(fetched: tuple[list[SelectedGroup], bytes | None]) -> _Summed:
-        selected, data = fetched
+        # In the file's order, so that its columns need no copy if all its groups are selected.
+        selected, data = sorted(fetched[0], key=lambda each: each.place), fetched[1]
         return selected, decoded(data, partial(_batches, selected, view, with_tree, known)) or []
 
     files = zip(by_file.values(), in_parallel(get, by_file, _FILES_AHEAD), strict=True)
@@ -97,8 +96,10 @@ def read_sums_by_day(
     """Returns each day's sums apart. It leaves out the files whose groups differ in columns."""
     found = {}
     for selected, (batch, *others) in read_sums(rows, groups, view, with_tree=False):
+        if others:
+            continue
         members: dict[StreamDayKey, list[int]] = defaultdict(list)
-        for number, each in enumerate(() if others else sorted(selected, key=_PLACE)):
+        for number, each in enumerate(selected):
             members[each.stream_day].append(number)
         cells = batch.entries.with_items(np.arange(len(batch.flat)))
         for key, numbers in members.items():
@@ -116,8 +117,7 @@ def _batches(
     groups: Sequence[SelectedGroup], view: View, with_tree: bool, known: KnownFrames, data: bytes
 ) -> list[SummedBatch]:
     by_column: dict[tuple[int, ValueType], dict[int, Member]] = defaultdict(dict)
-    # In the order of the file, so that its columns need no copy if all its groups are selected.
-    for _, stream, _, place, group in sorted(groups, key=_PLACE):
+    for _, stream, _, place, group in groups:
         assert group.header
         column, metric = metric_of(group.header, view.metric)
         by_column[column, metric][place] = Member(

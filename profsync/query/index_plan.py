@@ -216,7 +216,7 @@ class IndexPlan:
             yield from batches
         again = self._from_packs(view, step, {day for _, day, _ in unread}, unread.__contains__)
         lacking, with_sample_labels = [], 0
-        for found in chain(rest.found, again if unread else ()):
+        for found in chain(rest.found, again):
             if isinstance(found, Batch):
                 yield found
                 continue
