@@ -1,8 +1,18 @@
 """Array operations that the analyses share. `flags` always has one flag for each item."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from profsync.profiles.pprof.ragged import Array, Ragged, highest
+
+WINDOW = np.dtype("V32")  # Several items, which numpy moves as quickly as one.
+
+
+def windows(items: Array, kind: DTypeLike) -> Array:
+    """Returns the window that ends before each item, with zeros for what lies past either end."""
+    margin = np.zeros(WINDOW.itemsize // np.dtype(kind).itemsize, kind)
+    padded = np.concatenate([margin, items, margin], dtype=kind, casting="unsafe")
+    return np.ndarray(len(items) + len(margin) + 1, WINDOW, padded, strides=padded.itemsize)
 
 
 def count(lists: Ragged, flags: Array) -> Array:
@@ -30,6 +40,11 @@ def last(lists: Ragged, flags: Array) -> Array:
     return found
 
 
+def narrowed(numbers: Array) -> Array:
+    """Returns them in 16 bits if they fit, since a month has tens of millions of frames."""
+    return numbers.astype(np.int16 if highest(numbers) < 2**15 else np.int32, copy=False)
+
+
 def starts_a_run(ascending: Array) -> Array:
     """Flags each number that differs from the one before it."""
     flags = np.ones(len(ascending), bool)
@@ -45,11 +60,21 @@ def numbered(keys: Array) -> tuple[Array, Array]:
     bits = len(keys).bit_length()
     if highest(keys).bit_length() + bits > 63:
         return np.unique(keys, return_inverse=True)
-    carrying = np.sort(keys << bits | np.arange(len(keys)))
+    carrying = keys << bits | np.arange(len(keys))
+    carrying.sort()
     ascending, places = carrying >> bits, np.empty(len(keys), np.int64)
     is_first = starts_a_run(ascending)
     places[carrying & (1 << bits) - 1] = is_first.cumsum() - 1
     return ascending[is_first], places
+
+
+def added_up(keys: Array, values: Array) -> tuple[Array, Array]:
+    """Returns the distinct keys in order, and for each the sum of its rows of `values`."""
+    distinct, places = numbered(keys)
+    sums = np.zeros((values.shape[1], len(distinct)), np.int64)
+    for column, its in zip(sums, values.T, strict=True):
+        np.add.at(column, places, its)
+    return distinct, sums.T
 
 
 def once_in_each_row(lists: Ragged, spare: int) -> Array:

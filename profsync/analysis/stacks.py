@@ -1,7 +1,7 @@
 """Turns batches into stacks of numbered names, which is all that the analyses look at."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,9 @@ from profsync.analysis.functions.charging import (
     charge,
     own_frames,
 )
+from profsync.analysis.functions.origins import Kind
 from profsync.analysis.functions.table import Columns, FrameTable
-from profsync.analysis.lists import count, only
+from profsync.analysis.lists import count, narrowed, only
 from profsync.analysis.recordings import Recording, batch_of, label_of
 from profsync.analysis.view import View
 from profsync.errors import UsageError
@@ -242,7 +243,7 @@ class StackReader:
                 used, wanted = used[has_frames], wanted[has_frames]
                 stacks = stacks[np.flatnonzero(has_frames)]
             if self._keeps_frames:
-                frames, charges = stacks.with_items(look_up(rows, stacks.items)), None
+                frames, charges = stacks.with_items(look_up(narrowed(rows), stacks.items)), None
             else:
                 columns = Columns(*(each[rows] for each in self._table.columns))
                 frames, charges = self._named(stacks, columns)
@@ -257,7 +258,19 @@ class StackReader:
 
     def named(self, stacks: Ragged) -> tuple[Ragged, Charges | None]:
         """Names and charges stacks that were read with `keeps_frames`. A label's have names."""
-        return (stacks, None) if self._view.label else self._named(stacks, self._table.columns)
+        if self._view.label:
+            return stacks, None
+        columns = self._table.columns
+        return self._named(stacks, columns._replace(number=narrowed(columns.number)))
+
+    def own_functions(self, stacks: Ragged, charges: Charges, known: Set[int]) -> Set[int]:
+        """Returns the further own functions that `named` has met on these stacks."""
+        columns = self._table.columns
+        is_open = (columns.kind >= Kind.UNSURE) & ~np.isin(columns.number, list(known))
+        if not is_open.any():
+            return set()
+        rows = stacks.items.compress(look_up(is_open, stacks.items) & charges.is_own)
+        return set(columns.number[rows_in_use(rows, len(is_open))].tolist())
 
     def read_any(self, source: Batch | Recording | SummedBatch) -> ViewedBatch | ViewedSums:
         if not isinstance(source, SummedBatch):

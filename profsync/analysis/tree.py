@@ -9,15 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from profsync.analysis.distinct_stacks import DistinctStacks
-from profsync.analysis.lists import numbered
+from profsync.analysis.lists import WINDOW, added_up, narrowed, numbered, windows
 from profsync.analysis.stacks import Stacks
 from profsync.profiles.pprof.ragged import Array, Ragged, highest, look_up
 
 ROOT = 0
 NO_NAME = -1
-
-_NARROW = 2**15 - 1
-_FRAMES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -26,12 +23,14 @@ class Tree:
 
     parent: Array
     name: Array
-    own: Array  # what was sampled in the node itself
     levels: list[slice]  # below the root
+    sampled: Array  # the nodes at which a stack ends, in order. Most nodes only pass calls on.
+    values: Array  # a row for each of those
 
     def summed_up(self, values: Array) -> Array:
-        """Returns, for each node, its value plus those of all the nodes under it."""
-        sums = values.copy()
+        """Takes values by sampled node. Returns, for each node, its own plus all under it."""
+        sums = np.zeros((len(self.parent), *values.shape[1:]), values.dtype)
+        sums[self.sampled] = values
         for column in sums.reshape(len(sums), -1).T:  # `add.at` is quick only in one dimension
             for level in reversed(self.levels):
                 np.add.at(column, self.parent[level], column[level].copy())
@@ -39,7 +38,7 @@ class Tree:
 
     @cached_property
     def total(self) -> Array:
-        return self.summed_up(self.own)
+        return self.summed_up(self.values)
 
 
 class LazyTree(Tree):
@@ -93,34 +92,33 @@ class TreeBuilder:
 
     def renumber(self, numbers: Array) -> None:
         """Gives each name a new number, such as its rank, which no order of reading changes."""
-        narrow = numbers.astype(np.int16 if len(numbers) <= _NARROW else np.int32)
         stacks, values = self.distinct_stacks()
-        self._distinct = stacks.with_items(look_up(narrow, stacks.items)), values
+        self._distinct = stacks.with_items(look_up(narrowed(numbers), stacks.items)), values
 
     def build(self) -> Tree:
         return tree_of(*self.distinct_stacks())
 
 
-def tree_of(stacks: Ragged, values: Array) -> Tree:
-    """`values` has a row for each stack. Equal stacks add up."""
+def tree_of(stacks: Ragged, values: Array, depths: Array | None = None) -> Tree:
+    """`values` has a row for each stack. Equal stacks add up.
+
+    With `depths`, only so many of each stack's frames count, from its root.
+    """
     ends = np.full(len(stacks), ROOT)  # the node that each stack has reached
     parents, names, levels = [np.array([ROOT], np.int32)], [np.array([NO_NAME], np.int32)], []
-    for level in _levels(stacks):
+    for level in _levels(stacks, stacks.lengths if depths is None else depths):
         ends[level.stacks[level.going_on :]] = level.nodes[level.going_on :]
         parents.append(level.parents)
         names.append(level.names)
         levels.append(level.span)
-    parent = np.concatenate(parents)
-    own = np.zeros((len(parent), values.shape[1]), np.int64)
-    for sums, column in zip(own.T, values.T, strict=True):
-        np.add.at(sums, ends, column)
-    return Tree(parent, np.concatenate(names), own, levels)
+    sampled, sums = added_up(ends, values)
+    return Tree(np.concatenate(parents), np.concatenate(names), levels, sampled, sums)
 
 
 def nodes_of(stacks: Ragged) -> Array:
     """Returns, for each frame of each stack, the number of its node in the call tree."""
     nodes = np.zeros(len(stacks.items), np.int64)
-    for depth, level in enumerate(_levels(stacks)):
+    for depth, level in enumerate(_levels(stacks, stacks.lengths)):
         nodes[stacks.bounds[1:][level.stacks] - 1 - depth] = level.nodes
     return nodes
 
@@ -136,23 +134,38 @@ class _Level(NamedTuple):
     going_on: int  # how many of the stacks, from the first, are deeper still
 
 
-def _levels(stacks: Ragged) -> Iterator[_Level]:
+def _levels(stacks: Ragged, depths: Array) -> Iterator[_Level]:
     """Walks all stacks at once from the root, and numbers the nodes as it meets them."""
-    order = (-stacks.lengths).argsort()  # so that the stacks which reach a depth are a slice
-    roots, reaching = stacks.bounds[1:][order] - 1, np.bincount(stacks.lengths)[:0:-1].cumsum()
-    nodes = np.full(len(stacks), ROOT)
-    name_bits, above, size = highest(stacks.items).bit_length(), ROOT, 1
-    # Each stack is far from the last in memory, so several of its frames are fetched together.
-    items = np.concatenate([np.zeros(_FRAMES_AT_ONCE - 1, stacks.items.dtype), stacks.items])
-    window = f"V{_FRAMES_AT_ONCE * items.itemsize}"
-    windows: Array = np.ndarray(len(stacks.items), window, items, strides=items.itemsize)
+    # The stacks that reach a depth are a slice. Those of one depth keep their order in memory.
+    order = np.sort(highest(depths) - depths << 32 | np.arange(len(depths))) & 0xFFFFFFFF
+    roots, reaching = stacks.bounds[1:][order], np.bincount(depths)[:0:-1].cumsum()
+    places, above = np.zeros(len(stacks), np.intp), slice(ROOT, ROOT + 1)
+    kind = stacks.items.dtype
+    frames, width = windows(stacks.items, kind), WINDOW.itemsize // kind.itemsize
     for depth, (going, going_on) in enumerate(pairwise([*reaching[::-1].tolist(), 0])):
-        if depth % _FRAMES_AT_ONCE == 0:
-            ahead = windows[roots[:going] - depth].view(items.dtype).reshape(going, -1)[:, ::-1]
-        keys = nodes[:going] - above << name_bits | ahead[:going, depth % _FRAMES_AT_ONCE]
-        calls, places = numbered(keys)
-        nodes = size + places
-        parents = (above + (calls >> name_bits)).astype(np.int32)
-        names = (calls & (1 << name_bits) - 1).astype(np.int32)
-        above, size = size, size + len(calls)
-        yield _Level(slice(above, size), parents, names, order[:going], nodes, going_on)
+        if depth % width == 0:
+            ahead = frames[roots[:going] - depth].view(kind).reshape(going, width)[:, ::-1]
+        called = ahead[:going, depth % width].copy()
+        callers, names, places = _calls(places[:going], called, above.stop - above.start)
+        span = slice(above.stop, above.stop + len(names))
+        parents = (above.start + callers).astype(np.int32)
+        yield _Level(span, parents, names, order[:going], span.start + places, going_on)
+        above = span
+
+
+def _calls(callers: Array, names: Array, count: int) -> tuple[Array, Array, Array]:
+    """Returns the distinct pairs of a caller and a name in order, and each pair's place there.
+
+    Most stacks under one caller go on alike. So one stands for them, and only the rest are sorted.
+    """
+    usual = np.full(count, NO_NAME, np.promote_types(names.dtype, np.int8))
+    usual[callers] = names
+    calling, odd = np.flatnonzero(usual != NO_NAME), np.flatnonzero(usual.take(callers) != names)
+    bits = highest(names).bit_length()
+    keys = np.append(calling, callers.take(odd)) << bits
+    calls, found = numbered(keys | np.append(usual.take(calling), names.take(odd)))
+    of_usual = np.empty(count, np.intp)
+    of_usual[calling] = found[: len(calling)]
+    places = of_usual.take(callers)
+    places[odd] = found[len(calling) :]
+    return calls >> bits, (calls & (1 << bits) - 1).astype(np.int32), places

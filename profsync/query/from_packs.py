@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from profsync.analysis.batch import Batch
+from profsync.analysis.lists import narrowed
 from profsync.analysis.view import View
 from profsync.bucket.bucket import Bucket
 from profsync.bucket.catalog.columns import Coded, starts_of
@@ -208,8 +209,7 @@ def _remembered(
 
 
 def _narrowed(batch: Batch) -> Batch:
-    kind = np.int16 if len(batch.frames) < 2**15 else np.int32
-    return batch._replace(stacks=batch.stacks.with_items(batch.stacks.items.astype(kind)))
+    return batch._replace(stacks=batch.stacks.with_items(narrowed(batch.stacks.items)))
 
 
 def _size_of(batch: Batch) -> int:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -192,7 +192,8 @@ class DiffRead(Comparing, Listing["Comparison"]):
         from profsync.analysis.tree import Tree, TreeBuilder
 
         tree = result.tree if self.with_tree else TreeBuilder().build()
-        return replace(result, tree=Tree(tree.parent, tree.name, tree.own, tree.levels))
+        built = Tree(*(getattr(tree, each.name) for each in fields(Tree)))
+        return replace(result, tree=built)
 
     def fetch(self, ask: Ask) -> "Comparison":
         """Leaves the call tree for later. It is the largest part, and only a graph needs it."""

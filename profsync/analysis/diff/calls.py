@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profsync.analysis.lists import count, first, last, numbered, only, starts_a_run
+from profsync.analysis.lists import added_up, count, first, last, only, starts_a_run
 from profsync.analysis.tree import Tree, TreeBuilder, tree_of
 from profsync.profiles.pprof.ragged import Array, Ragged, look_up
 from storage.base import in_parallel
@@ -59,39 +59,42 @@ class Calls:
         return sums
 
     def tree(self) -> Tree:
-        stacks, is_frame = self.stacks, np.ones(len(self.stacks.items), bool)
-        is_frame[stacks.bounds[:-1]] = False
-        frames = Ragged(stacks.items[is_frame], stacks.bounds - np.arange(len(stacks) + 1))
-        return _tree_of(frames, self.values)
+        return _tree_of(self.stacks, self.values, self.stacks.lengths - 1)
 
     @cached_property
     def own_tree(self) -> Tree:
         """The call tree of own code alone. A library that is charged hangs from the root."""
-        return _tree_of(self._own_part(self.stacks), self.values)
+        own = self._own_part(self.stacks)
+        return _tree_of(own, self.values, own.lengths)
 
     @cached_property
     def beneath(self) -> Beneath:
-        values, functions = self.values, max(len(self.is_own), 1)
+        functions = max(len(self.is_own), 1)
 
         def of_block(some: Array) -> tuple[Array, Array]:
-            own = self._own_part(self.stacks[some])
-            # Caller, function and stack in one number, which sorts far quicker than three do.
-            height, callers = len(own), own.items.astype(np.int64)
-            ends = callers[own.bounds[:-1]] * height + np.arange(height)
-            triples = np.sort(callers * (functions * height) + ends.repeat(own.lengths))
+            # Function and stack in one number, which sorts far quicker than two do.
+            stacks, bits = self.stacks[some], len(some).bit_length()
+            kind = np.int32 if functions << bits < 2**31 else np.int64
+            keys = np.left_shift(stacks.items, bits, dtype=kind)
+            keys |= np.arange(len(some), dtype=kind).repeat(stacks.lengths)
+            keys.sort()
+            rows = (keys & (1 << bits) - 1).astype(np.intp)
+            callers, owners = keys >> bits, self.owners.take(some).take(rows)
+            starts = np.flatnonzero(starts_a_run(callers) | starts_a_run(owners))
             # A recursive function is on a stack many times, but the sample counts for it once.
-            triples = triples[starts_a_run(triples)]
-            pairs = triples // height
-            starts = np.flatnonzero(starts_a_run(pairs))
-            costs = values[some].take(triples - pairs * height, 0)
-            return pairs[starts], np.add.reduceat(costs, starts)
+            rows[np.flatnonzero(~starts_a_run(keys))] = len(some)
+            values = (np.append(each.take(some), 0) for each in columns)
+            costs = np.column_stack([np.add.reduceat(each.take(rows), starts) for each in values])
+            callers, owners = callers.take(starts).astype(np.int64), owners.take(starts)
+            kept = np.flatnonzero(self.is_own.take(callers) | (callers == owners))
+            return (callers * functions + owners).take(kept), costs.take(kept, 0)
 
         # With an owner's stacks in one block, few pairs are left to be added up across blocks.
-        order = self.owners.argsort(kind="stable")
+        order, columns = self.owners.argsort(kind="stable"), np.ascontiguousarray(self.values.T)
         sizes = Ragged.from_lengths(self.stacks.items, self.stacks.lengths[order])
         found = in_parallel(of_block, (order[rows] for rows, _ in sizes.blocks()), 2)
-        blocks = [(np.empty(0, np.int64), values[:0]), *found]
-        distinct, sums = _by_key(*map(np.concatenate, zip(*blocks, strict=True)))
+        blocks = [(np.empty(0, np.int64), self.values[:0]), *found]
+        distinct, sums = added_up(*map(np.concatenate, zip(*blocks, strict=True)))
         return Beneath(*np.divmod(distinct, functions), sums)
 
     @cached_property
@@ -175,20 +178,13 @@ class Calls:
         return only(stacks, kept)
 
 
-def _by_key(keys: Array, values: Array) -> tuple[Array, Array]:
-    distinct, places = numbered(keys)
-    sums = np.zeros((2, len(distinct)), np.int64)
-    for side in (0, 1):
-        np.add.at(sums[side], places, values[:, side])
-    return distinct, sums.T
-
-
-def _tree_of(stacks: Ragged, values: Array) -> Tree:
-    if values.min(initial=0) < 0:  # Equal stacks may cancel out, and then have no node.
-        builder = TreeBuilder(columns=2)
-        numbers = builder.numbers_of(stacks)
-        for side, column in enumerate(values.T):
-            builder.add_at(numbers, column, side)
-        return builder.build()
-    rows = np.flatnonzero(values.any(axis=1))
-    return tree_of(stacks if len(rows) == len(stacks) else stacks[rows], values[rows])
+def _tree_of(stacks: Ragged, values: Array, depths: Array) -> Tree:
+    if values.min(initial=0) >= 0:
+        return tree_of(stacks, values, depths * (values[:, 0] | values[:, 1] != 0))
+    # Equal stacks may cancel out, and then have no node.
+    frames = only(stacks, stacks.positions(depths - stacks.lengths) >= 0)
+    builder = TreeBuilder(columns=2)
+    numbers = builder.numbers_of(frames)
+    for side, column in enumerate(values.T):
+        builder.add_at(numbers, column, side)
+    return builder.build()

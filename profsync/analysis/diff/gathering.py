@@ -13,6 +13,7 @@ import numpy as np
 from profsync.analysis.batch import Member
 from profsync.analysis.distinct_stacks import DistinctStacks
 from profsync.analysis.functions.charging import NO_CALLEE
+from profsync.analysis.lists import narrowed, numbered
 from profsync.analysis.stacks import StackReader, ViewedBatch
 from profsync.profiles.pprof.ragged import Array, Ragged, highest, look_up
 
@@ -50,8 +51,9 @@ class Gatherer:
         stacks, sums = self._numbers_of(viewed.frames), viewed.sums()
         keys = self._keys[stacks]
         is_idle = keys == _IDLE
-        distinct, places = np.unique(keys | viewed.wanted, return_inverse=True)
-        numbers = [self._parts.setdefault(key, len(self._parts)) for key in distinct.tolist()]
+        distinct, places = numbered((keys | viewed.wanted) - _IDLE)
+        parts = self._parts
+        numbers = [parts.setdefault(key, len(parts)) for key in (distinct + _IDLE).tolist()]
         idle = 0 if is_idle.any() else None
         self.sides[side].add(viewed, places, np.array(numbers, np.int32), idle, sums * ~is_idle)
 
@@ -81,14 +83,16 @@ class Gatherer:
         copies, places = np.empty(count - known, np.intp), np.flatnonzero(numbers >= known)
         copies[numbers[places] - known] = places
 
-        frames, charges = self._reader.named(stacks[copies])
+        frames, charges = self._reader.named(new := stacks[copies])
         leaves = frames.items[frames.bounds[:-1]]
         owner = (charges.owner if charges else leaves).astype(np.int64)
-        keys = owner << 32 | (charges.callee - NO_CALLEE if charges else 0) << 1
+        keys = owner << 32 | (charges.callee.astype(np.int64) - NO_CALLEE if charges else 0) << 1
         self._keys[known:count] = np.where(charges.is_idle, _IDLE, keys) if charges else keys
-        self.own_functions.update((charges.own_functions if charges else leaves).tolist())
-        narrow = np.int16 if max(highest(frames.items), highest(owner)) < 2**15 else np.int32
-        items = np.insert(frames.items.astype(narrow), frames.bounds[:-1], owner)
+        own = self.own_functions
+        own.update(self._reader.own_functions(new, charges, own) if charges else leaves.tolist())
+        items = narrowed(frames.items)
+        items = items.astype(np.result_type(items, narrowed(owner)), copy=False)
+        items = np.insert(items, frames.bounds[:-1], owner)
         self._stacks.append(Ragged(items, frames.bounds + np.arange(len(frames) + 1)))
         return numbers
 

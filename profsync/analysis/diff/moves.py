@@ -104,7 +104,7 @@ class _Neighbours:
         for level in tree.levels:
             parents = tree.parent[level]
             callers[level] = np.where(passing[parents], callers[parents], tree.name[parents])
-        hanging = passing & tree.own.any(axis=1)
+        hanging = tree.sampled[passing[tree.sampled] & tree.values.any(axis=1)]
         self._callers: dict[int, set[int]] = defaultdict(set)
         self._hanging_from: dict[int, set[int]] = defaultdict(set)
         pairs = zip(tree.name[hanging].tolist(), callers[hanging].tolist(), strict=True)

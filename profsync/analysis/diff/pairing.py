@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from profsync.analysis.functions import Function, closure_family
 from profsync.analysis.lists import count, first, numbered, only
 from profsync.profiles.pprof.ragged import Array, look_up
 from profsync.profiles.symbols import without_arguments
+from storage.base import in_the_background
 
 _MOST_NAMESAKES = 30
 _MOST_CLOSURES = 300
@@ -37,15 +39,12 @@ def pair_functions(calls: Calls, functions: list[Function]) -> Array:
 
     A closure that is gone, and whose name another one took, is appended to `functions`.
     """
-    sides = (calls.values != 0) @ [1, 2]  # a bit for each
-    is_seen = np.zeros((4, len(functions)), bool)
-    for rows, block in calls.stacks.blocks():
-        is_seen.ravel()[(sides[rows] * len(functions)).repeat(block.lengths) + block.items] = True
-    is_on_side = (is_seen[1:3] | is_seen[3]).T
+    meanwhile = in_the_background(partial(_sides_of_functions, calls, len(functions)))
+    closures, is_on_side = _renumbered_closures(calls, functions), meanwhile.result()
     numbers = np.arange(len(functions))
     for old, new in _namesakes(functions, is_on_side):
         numbers[old] = new
-    for family, pairs in _renumbered_closures(calls, functions):
+    for family, pairs in closures:
         for old in family:
             if old in pairs:
                 numbers[old] = pairs[old]
@@ -53,6 +52,16 @@ def pair_functions(calls: Calls, functions: list[Function]) -> Array:
                 numbers[old] = len(functions)
                 functions.append(functions[old]._replace(name=f"{functions[old].name} (removed)"))
     return np.append(numbers, np.arange(len(numbers), len(functions)))
+
+
+def _sides_of_functions(calls: Calls, functions: int) -> Array:
+    """Flags, for each function, the sides that have it."""
+    sides = (calls.values != 0) @ [1, 2]  # a bit for each
+    is_seen = np.zeros((4, functions), bool)
+    for rows, block in calls.stacks.blocks():
+        is_seen.ravel()[(sides[rows] * functions).repeat(block.lengths) + block.items] = True
+    flags: Array = (is_seen[1:3] | is_seen[3]).T
+    return flags
 
 
 def _namesakes(functions: Sequence[Function], is_on_side: Array) -> Iterator[tuple[int, int]]:

@@ -107,7 +107,7 @@ class Drawing:
     def _contents(self) -> str:
         """Tells this tree from any in which a node's or a name's number means something else."""
         digest = hashlib.sha256(ascii(list(self.names)).encode())
-        for column in (self.tree.parent, self.tree.name, self.tree.own):
+        for column in (self.tree.parent, self.tree.name, self.tree.sampled, *self.tree.values.T):
             digest.update(crc32(np.ascontiguousarray(column).data).to_bytes(4))
         return digest.hexdigest()[:16]
 
@@ -121,9 +121,11 @@ class Drawing:
 
         Also returns whether there were too many to flag them all.
         """
-        sizes = abs(self.tree.own).astype(float)
-        own = sizes @ (1 / np.maximum(sizes.sum(axis=0), 1))  # The sides count alike.
-        widths = self.tree.summed_up(own if is_top is None else own * self._within(is_top))
+        tree, sizes = self.tree, abs(self.tree.values.T)
+        own = (sizes / sizes.sum(axis=1, keepdims=True).clip(min=1)).sum(
+            axis=0
+        )  # Sides count alike.
+        widths = tree.summed_up(own if is_top is None else own * self._within(is_top)[tree.sampled])
         is_kept = widths > narrowest * widths[ROOT]
         if is_capped := bool(np.count_nonzero(is_kept) > MOST_NODES):
             # Ties go to the earlier node, so a parent beats its children.
@@ -150,10 +152,12 @@ class Drawing:
         holders = np.full(len(is_kept), -1, np.int32)  # the place of the nearest node that is kept
         holders[kept] = np.arange(len(kept))
         for level in tree.levels:
-            np.copyto(holders[level], holders.take(tree.parent[level]), where=~is_kept[level])
-        sides = tree.own.shape[1]
-        cut, side = np.nonzero((tree.own != 0) & ~is_kept[:, None])
-        values = tree.own[cut, side]
+            np.maximum(holders[level], holders.take(tree.parent[level]), out=holders[level])
+        sides, is_shown = tree.values.shape[1], is_kept[tree.sampled]
+        own = np.zeros((len(kept), sides), np.int64)
+        own[holders[tree.sampled[is_shown]]] = tree.values[is_shown]
+        rows, side = np.nonzero((tree.values != 0) & ~is_shown[:, None])
+        cut, values = tree.sampled[rows], tree.values[rows, side]
         keys, places = numbered(2 * holders[cut].astype(np.int64) + (values < 0))
 
         def columns(of_kept: Array, of_cut: Array) -> list[list[int]]:
@@ -165,11 +169,11 @@ class Drawing:
         nodes = {
             "parent": np.append(holders[tree.parent[kept]], keys // 2).tolist(),
             "name": name.tolist(),
-            "own": columns(tree.own[kept], values),
+            "own": columns(own, values),
             "joined": joined if (name == joined).any() else None,
             "matched": None,
         }
         if matches is not None:  # Of each joined node, this is the part that the search finds.
             is_matched = self._within(matches[tree.name] & ~is_kept)
-            nodes["matched"] = columns(0 * tree.own[kept], values * is_matched[cut])
+            nodes["matched"] = columns(0 * own, values * is_matched[cut])
         return nodes

@@ -8,7 +8,7 @@ from profsync.analysis.functions.origins import Kind
 from profsync.analysis.functions.table import Columns
 from profsync.analysis.functions.waits import Wait
 from profsync.analysis.lists import count, first, last, only, starts_a_run
-from profsync.profiles.pprof.ragged import Array, Ragged, highest, look_up, rows_in_use
+from profsync.profiles.pprof.ragged import Array, Ragged, look_up
 
 NO_CALLEE = -1
 
@@ -22,7 +22,7 @@ class Charges(NamedTuple):
     kind: Array  # the owner's
     callee: Array  # what the own function called, or where the stack entered the library
     is_idle: Array  # waiting for work in a wall profile, or missed by the profiler
-    own_functions: Array  # not by stack: the numbers of all that are on any
+    is_own: Array  # not by stack, but for each frame of each
 
 
 def charge(stacks: Ragged, columns: Columns) -> Charges:
@@ -31,14 +31,13 @@ def charge(stacks: Ragged, columns: Columns) -> Charges:
     place = _charged_place(stacks, kinds)
     row, is_own = stacks.items[place], kinds[place] == Kind.OWN
     is_own_frame = kinds == Kind.OWN
-    numbers = columns.number[rows_in_use(stacks.items[is_own_frame], len(columns.number))]
     below = np.where(place > stacks.bounds[:-1], columns.number[stacks.items[place - 1]], NO_CALLEE)
     return Charges(
         owner=np.where(is_own, columns.number[row], columns.library[row]),
         kind=kinds[place],
         callee=np.where(is_own, below, columns.number[row]),
         is_idle=_is_idle(stacks, columns.wait, is_own_frame),
-        own_functions=rows_in_use(numbers, highest(numbers) + 1),
+        is_own=is_own_frame,
     )
 
 
