@@ -17,7 +17,7 @@ from profsync.bucket.names import parse_name, parse_repo
 from profsync.errors import UsageError
 from profsync.query.freshness import Freshness, freshness_of
 from profsync.query.reporter import Reporter
-from storage.base import PARALLEL_WRITES
+from storage.base import PARALLEL_WRITES, in_the_background
 
 if TYPE_CHECKING:
     from profsync.bucket.connections import Connection
@@ -80,8 +80,9 @@ class Archive:
             return self._served(self._server, names)
 
         def look_up(name: str) -> tuple["Connection", Freshness]:
+            latest = in_the_background(self._bucket.runs(name).latest)
             connection = self._bucket.connections.get(name)
-            return connection, freshness_of(self._bucket, connection)
+            return connection, freshness_of(self._bucket, connection, latest)
 
         with ThreadPoolExecutor(PARALLEL_WRITES) as pool:
             found = pool.map(look_up, names)
@@ -147,3 +148,12 @@ class Archive:
         for note in (*gate.notes, *filter(None, (each.note for each in freshness))):
             self._reporter.note(note)
         return Selection(Query(gate, self._reporter, freshness=freshness, repo=repo))
+
+
+def prepare_for_one_read(archive: Archive, connections: Sequence[str], with_index: bool) -> None:
+    """Starts on what a read of these connections asks first. The archive is not to be kept."""
+    from profsync.bucket.head_start import HeadStart
+
+    if not archive._server:
+        bucket, names = archive._bucket, set(map(parse_name, connections))
+        bucket.store = HeadStart(bucket.store, names, with_index)

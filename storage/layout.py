@@ -61,6 +61,10 @@ def index(connection: str) -> str:
     return f"data/{connection}/index/"
 
 
+def manifests(connection: str) -> str:
+    return f"{index(connection)}manifests/"
+
+
 def findings(connection: str) -> str:
     return f"data/{connection}/findings/"
 

@@ -1,6 +1,8 @@
 """The files of the index or the catalog that were read last. Nothing is kept on disk."""
 
 import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from operator import itemgetter
 from typing import Any
@@ -17,6 +19,21 @@ class FileCache:
         self.most_bytes = most_bytes
         self._lock = threading.Lock()
         self._files: LRUCache[str, tuple[Any, int]] = LRUCache(most_bytes, getsizeof=itemgetter(1))
+        self._coming: dict[str, Future[bytes | None]] = {}
+
+    def fetched(self, key: str, download: Callable[[str], bytes | None]) -> bytes | None:
+        """Returns a file, and keeps it. Threads that ask for it together share one download."""
+        mine = Future[bytes | None]()
+        if (coming := self._coming.setdefault(key, mine)) is mine:
+            try:
+                if data := self.get(key) or download(key):
+                    self.put(key, data)
+                mine.set_result(data)
+            except BaseException as error:
+                mine.set_exception(error)
+            finally:
+                del self._coming[key]
+        return coming.result()
 
     def get(self, key: str) -> bytes | None:
         data: bytes | None = self.parsed(key)

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+import threading
 from contextlib import suppress
 from itertools import pairwise
 
@@ -36,13 +37,15 @@ def main() -> None:
         code = _report_bug(error)
     if as_json and (failure := _failure(code)):
         print_failure(failure)
-    if code == Exit.INTERRUPTED or (errors_shown and _has_work_in_flight()):
+    if code == Exit.INTERRUPTED or _has_work_in_flight():
         os._exit(code)  # Every step survives a crash, so those that still run are not waited for.
     sys.exit(code)
 
 
 def _has_work_in_flight() -> bool:
-    """A read that has failed may leave requests that it made ahead, and those may be stalled."""
+    """A read may leave requests that it made ahead and never needed, and those may be stalled."""
+    if threading.active_count() == 1:
+        return False
     from storage.base import has_work_in_flight
 
     return has_work_in_flight()

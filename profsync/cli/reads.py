@@ -95,7 +95,7 @@ def open_query(
 
         return filters.narrow(Query.of_paths(files or (), reporter))
 
-    from profsync import Archive
+    from profsync.archive import Archive, prepare_for_one_read
     from profsync.logs import set_up_quiet_logs
     from profsync.memory import reuse_blocks, share_one_heap
     from storage.base import in_the_background
@@ -106,6 +106,8 @@ def open_query(
     # Libraries load while requests are under way. What fails there fails again in the read.
     in_the_background(lambda: import_module("numpy"))
     archive = Archive(reporter=reporter, cache_bytes=_CACHE_BYTES if rereads else 0)
+    is_picked = filters.latest or filters.weight or filters.sample
+    prepare_for_one_read(archive, connections or (), not (filters.no_index or is_picked))
     whole = archive.connection(*connections) if connections else archive.repo(str(repo))
     query = filters.narrow(whole.query.for_one_answer())
     if catalog := query.catalog_rows():

@@ -60,7 +60,7 @@ class Index:
     def __init__(self, bucket: Bucket, connection: str, *, cached: bool = False) -> None:
         """Only a read may pass `cached`, since a builder has to notice damaged files."""
         self._store = bucket.store
-        self._folder = layout.index(connection)
+        self._folder, self._manifests = layout.index(connection), layout.manifests(connection)
         self._cache = bucket.index_cache if cached else None
 
     def files(self, month: str | None = None) -> list[IndexFile]:
@@ -68,7 +68,8 @@ class Index:
         return self._list(f"{month}/" if month else "")
 
     def manifests(self) -> list[IndexFile]:
-        return [file for file in self._list("manifests/") if file.kind == "manifest"]
+        listed = map(self._parse, self._store.objects(self._manifests))
+        return [file for file in listed if file.kind == "manifest"]
 
     def packs(self, kind: PackKind, day: date, stream: str) -> list[IndexFile]:
         return [file for file in self._list(_folder_of(kind, day, stream)) if file.kind == kind]
@@ -90,17 +91,7 @@ class Index:
 
     def get(self, key: str) -> bytes | None:
         """Returns None if the file is gone or damaged. All that it held is in the blobs too."""
-        if self._cache and (data := self._cache.get(key)):
-            return data
-        try:
-            data = self._store.get(key)
-        except (FileNotFoundError, ArchivedError):
-            return None
-        if f"_{crc32(data):08x}." not in key:
-            return None
-        if self._cache:
-            self._cache.put(key, data)
-        return data
+        return self._cache.fetched(key, self._download) if self._cache else self._download(key)
 
     def read(self, key: str, decode: Callable[[bytes], Content]) -> Content | None:
         return decoded(self.get(key), decode)
@@ -147,6 +138,13 @@ class Index:
 
     def delete(self, files: Iterable[IndexFile]) -> None:
         delete_all(self._store, [file.key for file in files])
+
+    def _download(self, key: str) -> bytes | None:
+        try:
+            data = self._store.get(key)
+        except (FileNotFoundError, ArchivedError):
+            return None
+        return data if f"_{crc32(data):08x}." in key else None
 
     def _write(self, name: str, suffix: str, data: bytes) -> IndexFile:
         key = f"{self._folder}{name}_{crc32(data):08x}.{suffix}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from statistics import fmean
 
@@ -14,7 +15,7 @@ from profsync.query.plan import Cohort, ReadPlan
 from profsync.query.query import DiffSide, Query
 from profsync.query.reporter import Reporter, Work
 from profsync.query.subject import subject_of
-from storage.base import in_parallel
+from storage.base import in_the_background
 
 _MOSTLY = 0.5
 _TOO_MANY_SHARED = 0.1  # of the smaller side
@@ -39,13 +40,10 @@ def diff(
     view = with_shared_metric(view, cohorts, samplings, reporter)
 
     sides = _profiles(before, view), _profiles(after, view)
-    warnings = list(
-        in_parallel(lambda side: _warnings(*side), {"base": before, "head": after}.items())
-    )
+    roles = {"base": before, "head": after}.items()
+    warnings = [in_the_background(partial(_warnings, *each)) for each in roles]
     if shared := _shared(before, after):
         reporter.note(f"Profiles that are on both sides, and so hide changes: {shared:,}.")
-    for warning in chain.from_iterable(warnings):
-        reporter.note(warning)
     sizes = (sum(e.profiles for plan in side for e in plan.cohorts) for side in (before, after))
     overlap = shared > _TOO_MANY_SHARED * min(sizes)
     comparison = compare(
@@ -58,6 +56,8 @@ def diff(
         doubt=Doubt.SHARED_PROFILES if overlap else None,
         is_drawn=is_drawn,
     )
+    for warning in chain.from_iterable(each.result() for each in warnings):
+        reporter.note(warning)
     services = [each for each in cohorts if each.target]  # files are in the names of the sides
     return replace(comparison, subject=subject_of(queries, services, view))
 

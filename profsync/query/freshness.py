@@ -1,6 +1,7 @@
 """How current a connection's profiles are, as far as the bucket tells."""
 
 from collections.abc import Iterable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal
@@ -36,9 +37,12 @@ class Freshness:
         return f"The data is stale: connection {self.connection} is {self.stale}. {since}"
 
 
-def freshness_of(bucket: "Bucket", connection: "Connection") -> Freshness:
+def freshness_of(
+    bucket: "Bucket", connection: "Connection", latest: "Future[Run | None] | None" = None
+) -> Freshness:
+    """`latest` is the connection's last run, if that has already been asked for."""
     try:
-        run = bucket.runs(connection.name).latest()
+        run = latest.result() if latest else bucket.runs(connection.name).latest()
     except ProfsyncError:
         # Whoever may read the profiles but not the run records still gets an answer.
         return Freshness(connection.name, None, _stopped(connection))

@@ -51,6 +51,7 @@ class _Rest(NamedTuple):
     whole: Iterator[tuple[WholeDay, list[Batch]]]  # those of them that can be read
     others: set[StreamDayKey]  # that `found` leaves to whole days and to sums
     found: Iterator[Batch | StreamDay]
+    is_under_way: bool  # whether the first packs of `found` were fetched ahead
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,9 @@ class IndexPlan:
         days = self._other_days | {e.group.day for e in self._groups if e.stream_day not in others}
         found = self._from_packs(view, step, days, lambda key: key not in others)
         read = read_whole_days(self._rows.gate.bucket, whole, view, step)
-        return _Rest(whole, begun(read) if whole else read, others, begun(found) if days else found)
+        is_under_way = bool(self._manifests and self._manifests.ahead)
+        read, found = begun(read) if whole else read, begun(found) if days else found
+        return _Rest(whole, read, others, found, is_under_way)
 
     def _whole_days(
         self, view: View, step: int | None, done: Collection[StreamDayKey]
@@ -210,13 +213,17 @@ class IndexPlan:
         total = self._count_unsummed(summed)
         progress = self._reporter.track(repeat(None, total), total, Work.READING_THE_INDEX)
         unread = rest.others.difference(summed)  # In the end, those whose files are gone.
+        # The packs of a range's first day were asked for sooner than the others.
+        found_first = list(islice(rest.found, rest.is_under_way))
+        yield from (each for each in found_first if isinstance(each, Batch))
         for (groups, *_), batches in whole:
             unread.remove(groups[0].stream_day)
             deque(islice(progress, sum(each.group.profiles for each in groups)), 0)
             yield from batches
         again = self._from_packs(view, step, {day for _, day, _ in unread}, unread.__contains__)
         lacking, with_sample_labels = [], 0
-        for found in chain(rest.found, again):
+        days = (each for each in found_first if isinstance(each, StreamDay))
+        for found in chain(days, rest.found, again):
             if isinstance(found, Batch):
                 yield found
                 continue

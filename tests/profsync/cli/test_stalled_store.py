@@ -1,4 +1,4 @@
-"""A command that has failed, or was interrupted, does not wait for a store that is stalled."""
+"""A command that has ended, in any way, does not wait for a store that is stalled."""
 
 import os
 import signal
@@ -17,7 +17,7 @@ MIDNIGHT = NOW - NOW % DAY
 
 @pytest.fixture
 def stalled(shared_google, s3, tmp_path):
-    """Starts a read of a range that cuts a day. No request for a pack is answered."""
+    """Starts a read of a range that cuts a day. No request for the folder is answered."""
     uploads = [
         upload(f"{day}-{hour}", start_nanos=MIDNIGHT - day * DAY + hour * HOUR, data=data)
         for day in (2, 3, 4)
@@ -28,9 +28,9 @@ def stalled(shared_google, s3, tmp_path):
     with Site(shared_google, tmp_path, s3) as site:
         shop = site.connect(uploads)
         site.run("sync", shop.name)
-        site.proxy.add("GET [^?]*/packs/", before=lambda: (is_asked.set(), is_over.wait()))
 
-        def start(*words):
+        def start(*words, folder="packs"):
+            site.proxy.add(f"GET [^?]*/{folder}/", before=lambda: (is_asked.set(), is_over.wait()))
             since = format_timestamp(MIDNIGHT - 4 * DAY + 3 * HOUR)
             command = [BIN / "profsync", *words, "--connection", shop.name, "--since", since]
             environment = os.environ | site.environment | {"PROFSYNC_TIMEOUT_SECONDS": "600"}
@@ -42,6 +42,14 @@ def stalled(shared_google, s3, tmp_path):
         for each in started:
             each.kill()
             each.wait()
+
+
+@pytest.mark.slow
+def test_after_an_answer_that_did_not_need_what_was_asked_ahead(stalled):
+    read, is_asked = stalled("ls", folder="manifests")
+
+    assert read.wait(60) == 0
+    assert is_asked.is_set()
 
 
 @pytest.mark.slow
