@@ -1,6 +1,5 @@
 """What an archive holds, by target, type and version, and when its agents went quiet."""
 
-from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -118,8 +117,8 @@ class _Agent:
 
     def __init__(self) -> None:
         self.versions: dict[str | None, Series] = {}
-        self.starts = array("q")
-        self._version_at = array("i")
+        self._starts: list[Array] = [np.zeros(0, np.int64)]
+        self._version_at: list[Array] = [np.zeros(0, np.uint8)]
         self._runs: list[Deployment] = []
 
     def add(self, part: SummaryColumns) -> None:
@@ -129,9 +128,9 @@ class _Agent:
             _add(self.versions.setdefault(key[3], Series(*key)), part.only(part.key == place))
             numbers[place] = list(self.versions).index(key[3])
         dated, stored, count = part.only(part.is_dated), part.only(part.is_stored), len(part.zones)
-        self.starts.frombytes(dated.start_nanos.tobytes())
-        self._version_at.frombytes(numbers.take(dated.key).tobytes())
-        starts = stored.start_nanos * stored.is_dated
+        self._starts.append(dated.start_nanos)
+        self._version_at.append(numbers.astype(np.min_scalar_type(numbers.max())).take(dated.key))
+        starts = stored.start_nanos if dated is part else stored.start_nanos * stored.is_dated
         for place, *run in runs_in(starts, stored.key * count + stored.zone):
             if (version := part.keys[place // count][3]) is not None:
                 self._runs.append(Deployment(part.zones[place % count] or "", version, *run))
@@ -148,7 +147,8 @@ class _Agent:
         return [self.versions[next(ordered) if each in known else each] for each in by_age]
 
     def mark_gaps(self, newest_nanos: int) -> None:
-        starts, version_at = np.asarray(self.starts), np.asarray(self._version_at)
+        starts, version_at = np.concatenate(self._starts), np.concatenate(self._version_at)
+        self._starts.clear()
         # In place: at millions of profiles, each copy counts.
         if (starts[1:] < starts[:-1]).any():
             version_at[:] = version_at[starts.argsort(kind="stable")]
@@ -167,8 +167,8 @@ class _Agent:
             return max(map(series.__getitem__, set(tied.tolist())), key=_age)
 
         for place in np.flatnonzero(silences > longest).tolist():
-            ran_last(place).gaps.append(Gap(*self.starts[place : place + 2]))
-        ran_last(len(starts) - 1).went_quiet = newest_nanos - self.starts[-1] > longest
+            ran_last(place).gaps.append(Gap(*starts[place : place + 2].tolist()))
+        ran_last(len(starts) - 1).went_quiet = newest_nanos - int(starts[-1]) > longest
 
 
 def _age(series: Series) -> tuple[bool, int, str]:
