@@ -25,7 +25,7 @@ class Month:
     def fingerprint(self) -> str:
         """The fingerprint in the name of this month's manifest, once nothing is left to do."""
         days = (f"{each.fingerprint}={self.is_closed(each)}" for each in self.days)
-        return fingerprint_of(["with lines, usage and listings", *days, *self.rules.marks()])
+        return fingerprint_of(["with overviews", *days, *self.rules.marks()])
 
     @property
     def is_current(self) -> bool:

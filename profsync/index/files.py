@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Content = TypeVar("Content")
 PackKind = Literal["pack", "lines"]  # a pack's frames are functions, or lines of them
-_OtherKind = Literal["sums", "listings", "usage", "manifest"]
+_OtherKind = Literal["sums", "overview", "listings", "usage", "manifest"]
 
 _MONTH, _STREAM = r"\d{4}-\d\d", r"(?P<stream>[0-9a-f]{16})"
 _NAME = r"(?P<count>\d+)_(?P<fingerprint>[0-9a-f]{16})_[0-9a-f]{8}"
@@ -37,6 +37,7 @@ _KINDS: dict[PackKind | _OtherKind, re.Pattern[str]] = {
         for kind, folder in _FOLDERS.items()
     },
     "sums": re.compile(rf"(?P<month>{_MONTH})/sums/{_STREAM}/{_NAME}\.parquet"),
+    "overview": re.compile(rf"(?P<month>{_MONTH})/overviews/{_STREAM}/{_NAME}\.parquet"),
     "listings": re.compile(rf"(?P<month>{_MONTH})/listings/{_STREAM}/{_NAME}\.parquet"),
     "usage": re.compile(rf"(?P<month>{_MONTH})/usage/(?P<day>{_MONTH}-\d\d)/{_NAME}\.parquet"),
     "manifest": re.compile(rf"manifests/(?P<month>{_MONTH})/{_NAME}\.json\.gz"),
@@ -118,12 +119,14 @@ class Index:
         return self._write(name, "parquet", pack.encode(listings))
 
     def write_sums(self, month: str, stream: str, sums: "Sums") -> SumsFile:
-        """Writes the sums and their listings, as two files of one fingerprint."""
+        """Writes the sums, their listings and their overview, as files of one fingerprint."""
         name = f"{stream}/{len(sums.listings)}_{sums.fingerprint}"
         listed = sums.listings.encode(inputs_of(sums.groups))
         listings = self._write(f"{month}/listings/{name}", "parquet", listed)
         summed = self._write(f"{month}/sums/{name}", "parquet", sums.encode())
-        return SumsFile(summed.key, sums.groups, listings.key)
+        overview = sums.overview()
+        key = self._write(f"{month}/overviews/{name}", "parquet", overview).key if overview else ""
+        return SumsFile(summed.key, sums.groups, listings.key, key)
 
     def write_usage(self, day: date, table: pa.Table, fingerprint: str) -> IndexFile:
         name = f"{month_of(day)}/usage/{day}/{len(table)}_{fingerprint}"

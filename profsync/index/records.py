@@ -87,10 +87,11 @@ class SumsFile(Struct):
     key: str
     groups: list[Group]
     listings: str = ""  # the key of the file with the same profiles' rows
+    overview: str | None = None  # its key; empty if it needs none, and None if nobody has looked
 
     @property
     def keys(self) -> set[str]:
-        return {self.key, self.listings}
+        return {self.key, self.listings, self.overview or self.key}
 
 
 class Manifest(Struct):

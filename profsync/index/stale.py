@@ -74,7 +74,7 @@ class _MonthCheck:
     def stale(self) -> Iterator[IndexFile]:
         checks = {"pack": self._is_pack_fresh, "lines": self._is_pack_fresh}
         checks |= {"sums": self._are_sums_fresh, "usage": self._is_usage_fresh}
-        checks |= {"listings": self._are_listings_fresh}
+        checks |= {"listings": self._are_listings_fresh, "overview": self._are_sums_fresh}
         checks |= {"manifest": self._is_manifest_fresh, "unknown": lambda file: False}
         return (file for file in self._files if not checks[file.kind](file))
 
@@ -101,7 +101,7 @@ class _MonthCheck:
 
     def _are_sums_fresh(self, file: IndexFile) -> bool:
         known = (manifest.sums.get(file.stream) for manifest in self._manifests.values())
-        groups = next((each.groups for each in known if each and each.key == file.key), None)
+        groups = next((each.groups for each in known if each and file.key in each.keys), None)
         groups = groups or self._index.read(file.key, groups_in)
         return groups is not None and self._are_fresh(file.stream, inputs_of(groups))
 

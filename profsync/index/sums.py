@@ -11,7 +11,7 @@ import pyarrow as pa
 from profsync.index.listings import Listings
 from profsync.index.parquet import ColumnFile, encode_columns
 from profsync.index.records import Group, fingerprint_of, inputs_of
-from profsync.index.stack_table import StackTable, StackTableBuilder
+from profsync.index.stack_table import StackTable, StackTableBuilder, can_be_added
 
 _PREFIXES = FUNCTIONS, OWN, TREE = "functions_", "own_", "tree_"
 
@@ -57,8 +57,26 @@ class Sums:
         return Sums(groups, functions, own, tree, listings)
 
     def encode(self) -> bytes:
+        return self._encode(dict(zip(_PREFIXES, self.tables, strict=True)))
+
+    def overview(self) -> bytes | None:
+        """Encodes what most reads need: the functions by day, and one tree for all the days.
+
+        Returns None for a single day, and for groups that do not add up.
+        """
+        places = np.flatnonzero([each.state == "summed" for each in self.groups])
+        groups = [self.groups[place] for place in places.tolist()]
+        days, of_group = np.unique([each.day.toordinal() for each in groups], return_inverse=True)
+        tree = self.tree.take(places)
+        adds_up = all(can_be_added(tree.values[column]) for column in range(len(tree.values)))
+        if len(days) < 2 or len({each.header for each in groups}) > 1 or not adds_up:
+            return None
+        functions = self.functions.take(places).summed(of_group, len(days))
+        return self._encode({FUNCTIONS: functions, TREE: tree.summed(0 * of_group, 1)})
+
+    def _encode(self, tables: dict[str, StackTable]) -> bytes:
         columns = {"group": pa.array(map(msgspec.json.encode, self.groups), pa.string())}
-        for prefix, table in zip(_PREFIXES, self.tables, strict=True):
+        for prefix, table in tables.items():
             columns |= table.columns(prefix)
         return encode_columns(columns)
 

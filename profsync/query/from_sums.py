@@ -1,6 +1,6 @@
 """Answers for whole days from the index's sums, without opening their catalog files."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from functools import partial
@@ -15,11 +15,12 @@ from profsync.analysis.view import View
 from profsync.bucket.catalog.columns import Traits, timeless
 from profsync.index.files import Index, decoded
 from profsync.index.parquet import ColumnFile
-from profsync.index.records import Group, LazyManifest, Stream
+from profsync.index.records import Group, LazyManifest, Stream, SumsFile
 from profsync.index.stack_table import KnownFrames, StackTable
 from profsync.index.sums import FUNCTIONS, OWN, TREE, function_columns, own_columns
 from profsync.profiles.pprof import ValueType
 from profsync.profiles.selector import Selector
+from profsync.profiles.times import day_of
 from profsync.query.catalog_rows import CatalogRows, GrantedDay
 from profsync.query.manifests import Manifests, month_key
 from profsync.query.pack_batches import as_frames, known_frames, metric_of
@@ -28,19 +29,23 @@ from storage.base import in_parallel
 
 StreamDayKey = tuple[str, date, Stream]  # with the connection
 
-_FILES_AHEAD = 8
+_FILES_AHEAD = 13  # a year of one service
 
 
 class SelectedGroup(NamedTuple):
     connection: str
     stream: Stream
-    key: str  # of the file that has its sums
+    file: SumsFile
     place: int  # among that file's groups
     group: Group
 
     @property
     def stream_day(self) -> StreamDayKey:
         return self.connection, self.group.day, self.stream
+
+    def metric(self, view: View) -> tuple[int, ValueType]:
+        assert self.group.header
+        return metric_of(self.group.header, view.metric)
 
     @property
     def cohort(self) -> Cohort:
@@ -51,6 +56,16 @@ class SelectedGroup(NamedTuple):
         return Cohort(self.connection, project, target, kind, *facts)
 
 
+class _Members(NamedTuple):
+    """What to take of one column of a file. Each member stands under its place in its table."""
+
+    column: int
+    metric: ValueType
+    of_functions: dict[int, Member]
+    of_tree: dict[int, Member]
+
+
+_Choice = list[_Members]
 _Summed = tuple[list[SelectedGroup], list[SummedBatch]]
 
 
@@ -69,38 +84,50 @@ def summed_days(rows: CatalogRows, manifests: Manifests) -> dict[date, list[Sele
 
 
 def read_sums(
-    rows: CatalogRows, groups: Iterable[SelectedGroup], view: View, with_tree: bool
+    rows: CatalogRows,
+    groups: Iterable[SelectedGroup],
+    view: View,
+    with_tree: bool,
+    step: int | None,
 ) -> Iterator[_Summed]:
-    """Yields each file's groups with their sums, and skips files that are gone or damaged."""
+    """Yields each file's groups with their sums, and skips files that are gone or damaged.
+
+    With `step`, a day between two of its multiples may be one member, without labels.
+    """
     known = known_frames(rows.gate.bucket)
     by_file: dict[str, list[SelectedGroup]] = defaultdict(list)
     for each in groups:
-        by_file[each.key].append(each)
+        by_file[each.file.key].append(each)
 
-    def get(key: str) -> bytes | None:
-        return Index(rows.gate.bucket, by_file[key][0].connection, cached=True).get(key)
-
-    def parse(fetched: tuple[list[SelectedGroup], bytes | None]) -> _Summed:
+    def get(selected: list[SelectedGroup]) -> tuple[list[SelectedGroup], _Choice, bytes | None]:
         # In the file's order, so that its columns need no copy if all its groups are selected.
-        selected, data = sorted(fetched[0], key=lambda each: each.place), fetched[1]
-        return selected, decoded(data, partial(_batches, selected, view, with_tree, known)) or []
+        selected.sort(key=lambda each: each.place)
+        index, file = Index(rows.gate.bucket, selected[0].connection, cached=True), selected[0].file
+        choice = _in_the_overview(selected, view, with_tree, step)
+        if choice and file.overview and (data := index.get(file.overview)):
+            return selected, choice, data
+        return selected, _in_the_sums(selected, view), index.get(file.key)
 
-    files = zip(by_file.values(), in_parallel(get, by_file, _FILES_AHEAD), strict=True)
+    def parse(fetched: tuple[list[SelectedGroup], _Choice, bytes | None]) -> _Summed:
+        selected, choice, data = fetched
+        return selected, decoded(data, partial(_batches, choice, view, with_tree, known)) or []
+
     # Parquet is parsed on two threads while the caller works on the last file.
+    files = in_parallel(get, by_file.values(), _FILES_AHEAD)
     return (each for each in in_parallel(parse, files, 2) if each[1])
 
 
 def read_sums_by_day(
-    rows: CatalogRows, groups: Iterable[SelectedGroup], view: View
+    rows: CatalogRows, groups: Iterable[SelectedGroup], view: View, step: int | None
 ) -> dict[StreamDayKey, SummedBatch]:
     """Returns each day's sums apart. It leaves out the files whose groups differ in columns."""
     found = {}
-    for selected, (batch, *others) in read_sums(rows, groups, view, with_tree=False):
+    for (first, *_), (batch, *others) in read_sums(rows, groups, view, False, step):
         if others:
             continue
         members: dict[StreamDayKey, list[int]] = defaultdict(list)
-        for number, each in enumerate(selected):
-            members[each.stream_day].append(number)
+        for number, each in enumerate(batch.members):
+            members[first.connection, day_of(each.start_nanos), first.stream].append(number)
         cells = batch.entries.with_items(np.arange(len(batch.flat)))
         for key, numbers in members.items():
             its = cells[np.array(numbers)]
@@ -113,34 +140,69 @@ def read_sums_by_day(
     return found
 
 
-def _batches(
-    groups: Sequence[SelectedGroup], view: View, with_tree: bool, known: KnownFrames, data: bytes
-) -> list[SummedBatch]:
+def are_of_one_period(groups: Sequence[SelectedGroup], step: int | None) -> bool:
+    ends = (end for each in groups for end in (each.group.first_nanos, each.group.last_nanos))
+    return not step or len({end // step for end in ends}) == 1
+
+
+def as_member(groups: Sequence[SelectedGroup], column: int) -> Member:
+    """Adds up groups of one stream. Several have no labels."""
+    alike = [each.group for each in groups]
+    return Member(
+        alike[0].labels if len(alike) == 1 else {},
+        min(each.first_nanos for each in alike),
+        sum(each.duration_nanos for each in alike),
+        sum(each.totals[column] for each in alike),
+        sum(each.profiles for each in alike),
+        groups[0].stream.target,
+    )
+
+
+def _in_the_sums(groups: Sequence[SelectedGroup], view: View) -> _Choice:
     by_column: dict[tuple[int, ValueType], dict[int, Member]] = defaultdict(dict)
-    for _, stream, _, place, group in groups:
-        assert group.header
-        column, metric = metric_of(group.header, view.metric)
-        by_column[column, metric][place] = Member(
-            group.labels,
-            group.first_nanos,
-            group.duration_nanos,
-            group.totals[column],
-            group.profiles,
-            stream.target,
-        )
+    for each in groups:
+        column, metric = each.metric(view)
+        by_column[column, metric][each.place] = as_member([each], column)
+    return [_Members(*key, members, members) for key, members in by_column.items()]
+
+
+def _in_the_overview(
+    groups: Sequence[SelectedGroup], view: View, with_tree: bool, step: int | None
+) -> _Choice:
+    """Returns nothing unless whole days are selected, or for a tree all of the file's days."""
+    if not (step and groups[0].file.overview and view.by == "function"):
+        return []
+    sizes = Counter(each.day for each in groups[0].file.groups if each.state == "summed")
+    days: dict[date, list[SelectedGroup]] = defaultdict(list)
+    for each in groups:
+        days[each.group.day].append(each)
+    are_whole = all(
+        len(its) == sizes[day] and are_of_one_period(its, step) for day, its in days.items()
+    )
+    if not are_whole or (with_tree and len(days) < len(sizes)):
+        return []
+    column, metric = groups[0].metric(view)
+    places = {day: place for place, day in enumerate(sorted(sizes))}
+    members = {places[day]: as_member(days[day], column) for day in sorted(days)}
+    return [_Members(column, metric, members, {0: as_member(groups, column)})]
+
+
+def _batches(
+    choice: _Choice, view: View, with_tree: bool, known: KnownFrames, data: bytes
+) -> list[SummedBatch]:
     file = ColumnFile(data)
     is_by_own = view.by == "own"
     functions = StackTable.read(file, OWN if is_by_own else FUNCTIONS, known)
     trees = StackTable.read(file, TREE, known) if with_tree else None
     batches = []
-    for (column, metric), by_place in by_column.items():
-        places, members = np.array(list(by_place)), list(by_place.values())
+    for column, metric, of_functions, of_tree in choice:
         tree = None
         if trees:
-            part = trees.take(places, [column])
+            part, members = trees.take(np.array(list(of_tree)), [column]), list(of_tree.values())
             frames = as_frames(part.frames)
             tree = Batch(metric, frames, part.stacks, members, part.entries, part.values[0])
-            tree = tree._replace(is_trimmed=len(places) == len(trees.entries))
+            tree = tree._replace(is_trimmed=len(members) == len(trees.entries))
+        places, members = np.array(list(of_functions)), list(of_functions.values())
         part = functions.take(places, (own_columns if is_by_own else function_columns)(column))
         flat, cum, is_seen = part.values[0], part.values[1], part.values[2] > 0
         library = part.values[3][is_seen] if is_by_own else None
@@ -156,7 +218,7 @@ class _Month:
     def __init__(self, manifest: LazyManifest) -> None:
         self._manifest = manifest
         self._groups: dict[str, dict[date, list[tuple[int, Group]]]] = {}
-        self._keys: dict[str, str] = {}
+        self._files: dict[str, SumsFile] = {}
         self._wanted: set[str] | None = None
 
     def selected(
@@ -178,15 +240,15 @@ class _Month:
                 if is_admitted and group.state == "unpacked":
                     return None
                 if is_admitted:
-                    key = self._keys[name]
-                    selected.append(SelectedGroup(connection, stream, key, place, group))
+                    file = self._files[name]
+                    selected.append(SelectedGroup(connection, stream, file, place, group))
         return selected
 
     def _groups_of(self, stream: str) -> dict[date, list[tuple[int, Group]]]:
         if stream not in self._groups:
             by_day = self._groups[stream] = {}
             if sums := self._manifest.sums_of(stream):
-                self._keys[stream] = sums.key
+                self._files[stream] = sums
                 for place, group in enumerate(sums.groups):
                     by_day.setdefault(group.day, []).append((place, group))
         return self._groups[stream]

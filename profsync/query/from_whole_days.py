@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profsync.analysis.batch import Batch, Member, SummedBatch
+from profsync.analysis.batch import Batch, SummedBatch
 from profsync.analysis.view import View
 from profsync.bucket.bucket import Bucket
 from profsync.index.files import Index, IndexFile, decoded
@@ -18,8 +18,8 @@ from profsync.index.packs import Pack, as_one_member, listings_in
 from profsync.index.stack_table import KnownFrames
 from profsync.query.catalog_rows import CatalogRows
 from profsync.query.from_packs import PACKS_AHEAD
-from profsync.query.from_sums import SelectedGroup, read_sums_by_day
-from profsync.query.pack_batches import Facts, as_frames, batch_of, known_frames, metric_of
+from profsync.query.from_sums import SelectedGroup, as_member, read_sums_by_day
+from profsync.query.pack_batches import Facts, as_frames, batch_of, known_frames
 from storage.base import in_parallel
 
 _MOST_PACKS = 4  # of a day, which are all in memory at once
@@ -72,12 +72,13 @@ def with_their_sums(
     days: Sequence[WholeDay],
     read: Iterable[tuple[WholeDay, list[Batch]]],
     view: View,
+    step: int | None,
 ) -> Iterator[tuple[WholeDay, Sequence[Batch | SummedBatch]]]:
     """Gives each day's tree the day's sums, which spare a graph the sorting of its stacks."""
     days = [day for day in days if day.is_one_member and len(day.packs) == 1]
     is_worth_it = view == View(metric=view.metric) and len(days) >= _DAYS_WORTH_THEIR_SUMS
     groups = [each for day in days for each in day.groups] if is_worth_it else []
-    sums = read_sums_by_day(rows, groups, view)
+    sums = read_sums_by_day(rows, groups, view, step)
     for day, batches in read:
         its = sums.pop(day.groups[0].stream_day, None)
         yield day, [its._replace(tree=batches[0])] if its else batches
@@ -89,29 +90,15 @@ def _by_profile(
     if not (listings := listings_in(data)):
         return None
     first = day.groups[0]
-    assert first.group.header
-    facts, metric = (
-        Facts.of_listings(first.stream.target, listings),
-        metric_of(first.group.header, view.metric),
-    )
+    facts, metric = Facts.of_listings(first.stream.target, listings), first.metric(view)
     return batch_of(Pack.decode(data, known), np.arange(len(listings)), facts, metric, step)
 
 
 def _as_one_member(
     day: WholeDay, files: Sequence[bytes | None], view: View, known: KnownFrames
 ) -> list[Batch]:
-    groups = [each.group for each in day.groups]
-    assert groups[0].header
-    column, metric = metric_of(groups[0].header, view.metric)
-    member = Member(
-        {},
-        min(each.first_nanos for each in groups),
-        sum(each.duration_nanos for each in groups),
-        sum(each.totals[column] for each in groups),
-        sum(each.profiles for each in groups),
-        day.groups[0].stream.target,
-    )
-
+    column, metric = day.groups[0].metric(view)
+    member = as_member(day.groups, column)._replace(labels={})
     batches = []
     for data in files:
         if (table := decoded(data, partial(as_one_member, column=column, known=known))) is None:

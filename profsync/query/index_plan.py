@@ -24,6 +24,7 @@ from profsync.query.from_packs import MANY_PACKS, PACKS_AHEAD, StreamDay, first_
 from profsync.query.from_sums import (
     SelectedGroup,
     StreamDayKey,
+    are_of_one_period,
     read_sums,
     summed_days,
     wanted_streams,
@@ -132,7 +133,7 @@ class IndexPlan:
         step = None if keeps_labels else step_nanos or ALL_TIME
         rest = self._begin(view, step, {each.stream_day for each in groups})
         with_tree, done = sums is Summing.FUNCTIONS_AND_TREE, set[StreamDayKey]()
-        for selected, batches in read_sums(self._rows, groups, view, with_tree):
+        for selected, batches in read_sums(self._rows, groups, view, with_tree, step):
             if with_tree and not done:
                 self._reporter.note(
                     f"Over so long a range, calls under {SMALLEST_SHARE:.2%} of a day are joined "
@@ -140,9 +141,9 @@ class IndexPlan:
                 )
             done |= {each.stream_day for each in selected}
             yield from batches
-        whole = (
-            with_their_sums(self._rows, rest.days, rest.whole, view) if with_tree else rest.whole
-        )
+        whole: Iterable[tuple[WholeDay, Sequence[Batch | SummedBatch]]] = rest.whole
+        if with_tree:
+            whole = with_their_sums(self._rows, rest.days, rest.whole, view, step)
         yield from self._from_packs_and_blobs(view, step, done, rest, whole)
 
     def _begin(self, view: View, step: int | None, summed: Collection[StreamDayKey]) -> _Rest:
@@ -168,7 +169,7 @@ class IndexPlan:
         days = (
             WholeDay(groups, self._manifests.packs(first_kind(view), *key), is_one_member)
             for key, groups in by_day.items()
-            for is_one_member in [bool(step) and _are_of_one_period(groups, step)]
+            for is_one_member in [bool(step) and are_of_one_period(groups, step)]
             # Packs with lines have no listings.
             if key not in done and (is_one_member or view.by != "line")
         )
@@ -180,7 +181,7 @@ class IndexPlan:
             return []
         if sums is Summing.FUNCTIONS_AND_TREE and self._allows_exact_tree():
             return []
-        cut = {each.stream_day for each in self._groups if not _are_of_one_period([each], step)}
+        cut = {each.stream_day for each in self._groups if not are_of_one_period([each], step)}
         return [each for each in self._groups if each.stream_day not in cut]
 
     def _allows_exact_tree(self) -> bool:
@@ -273,11 +274,6 @@ def _packs_of(
             packs = manifests.packs(first_kind(view), name, part.day.day, manifest.streams[stream])
             if len(packs) < MANY_PACKS:  # Of many, the catalog may show that few are needed.
                 yield from ((name, file) for file in packs)
-
-
-def _are_of_one_period(groups: Sequence[SelectedGroup], step: int | None) -> bool:
-    ends = (end for each in groups for end in (each.group.first_nanos, each.group.last_nanos))
-    return not step or len({end // step for end in ends}) == 1
 
 
 def _stored(table: pa.Table) -> pa.Table:

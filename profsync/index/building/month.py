@@ -39,7 +39,7 @@ class MonthBuilder:
         # Lines take every blob. Where packs without lines are there already, sums come first.
         self._adds_lines = manifest.summed_at == month.fingerprint
         self._old, self._new = manifest, Manifest()
-        # Packs by day and then by stream. Sums and listings have no day.
+        # Packs by day and then by stream. Sums, listings and overviews have no day.
         self._files: dict[str, dict[str, list[IndexFile]]] = defaultdict(lambda: defaultdict(list))
         self._usage: dict[str, list[IndexFile]] = defaultdict(list)  # by day
         for file in files:
@@ -136,7 +136,7 @@ class MonthBuilder:
         found, old = self._files[""][stream], self._old.sums.get(stream)
         if old and old.keys <= self._whole and inputs_of(old.groups).items() <= wanted.items():
             self._new.sums[stream] = old
-            if inputs_of(old.groups) == wanted:
+            if inputs_of(old.groups) == wanted and old.overview is not None:
                 self._delete(file for file in found if file.key not in old.keys)
                 return True
         if not may_build or (wanted and self._work.limit.is_up):

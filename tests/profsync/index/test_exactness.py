@@ -35,6 +35,7 @@ def test_with_values_that_can_be_added_up_early_and_one_cache_for_all_readers(me
     indexed.add_repo("one")
     indexed.build()
 
+    assert indexed.files("/overviews/")
     assert indexed.assert_exact(25) > 12
     indexed.shop.set("--redact", SECRET)
     assert indexed.assert_exact(10) > 4
