@@ -93,13 +93,15 @@ def _gather(
 ) -> tuple[StackReader, Stacks]:
     """Sums the stacks around each function that may be meant. They hold the reader's frames."""
     reader, builder = StackReader(view, keeps_frames=True), TreeBuilder()
-    profiles = total = 0
+    profiles, total, is_candidate = 0, 0, np.zeros(0, bool)
     for batch in batches:
         if has_lines and isinstance(batch, Recording):
             batch = batch_of(batch, replace(view, by="line"))
         stacks = reader.read(batch).summed()
         profiles, total = profiles + stacks.profiles, total + stacks.total
-        builder.add(_around(stacks, lookup.candidates(reader.functions)[reader.numbers]))
+        if len(is_candidate) < len(reader.numbers):  # Most batches bring no new frame.
+            is_candidate = lookup.candidates(reader.functions)[reader.numbers]
+        builder.add(_around(stacks, is_candidate))
     frames, values = builder.distinct_stacks()
     return reader, Stacks(frames, values[:, 0], total, profiles)
 
