@@ -46,8 +46,10 @@ class Build(NamedTuple):
     @classmethod
     def running(cls, query: Query) -> "Build":
         """Takes the latest version, if the profiles have any."""
-        build = cls.of([query])
-        return cls.of(query.diff_side(["version=@latest"]).queries) if build.others > 0 else build
+        if query.picks and (picked := cls.of([query])).others <= 0:
+            return picked
+        latest = cls.of(query.diff_side(["version=@latest"]).queries)
+        return latest if latest.version else cls.of([query])
 
     @classmethod
     def built_from(cls, query: Query, repo: Repo, ref: str | None) -> "Build":

@@ -209,15 +209,7 @@ class CatalogRows:
 
     @cached_property
     def _picked(self) -> dict[date, _Picked]:
-        starts: dict[date, Array] = {}
-        weighed: dict[date, tuple[Array, Array]] = {}
-        types: dict[str, int] = {}
-        for day, table in self._candidates(("type", "totals") if self.picks.weight else ()):
-            starts[day] = starts_of(table).copy()
-            if self.picks.weight:
-                coded = Coded.of(table["type"])
-                numbers = [types.setdefault(name, len(types)) for name in coded.distinct]
-                weighed[day] = weights_of(table, coded), np.array(numbers, np.uint8)[coded.places]
+        starts, weighed = self._to_pick_from()
         days = sorted(starts)
         bounds = np.cumsum([0, *(len(starts[day]) for day in days)])
         columns = zip(*(weighed.pop(day) for day in sorted(weighed)), strict=True)
@@ -229,6 +221,25 @@ class CatalogRows:
                 ranks = places - starts[day].searchsorted(starts[day][places])
                 picked[day] = _Picked(starts[day][places], ranks)
         return picked
+
+    def _to_pick_from(self) -> tuple[dict[date, Array], dict[date, tuple[Array, Array]]]:
+        """Returns each day's starts in order, and for a pick by weight its weights and types."""
+        if not (self.picks.latest or self.picks.weight):
+            from profsync.query.from_listings import stored_starts
+
+            unpicked = self.of_days(self.days)
+            unpicked.picks = Picks()
+            return stored_starts(unpicked), {}
+        starts: dict[date, Array] = {}
+        weighed: dict[date, tuple[Array, Array]] = {}
+        types: dict[str, int] = {}
+        for day, table in self._candidates(("type", "totals") if self.picks.weight else ()):
+            starts[day] = starts_of(table).copy()
+            if self.picks.weight:
+                coded = Coded.of(table["type"])
+                numbers = [types.setdefault(name, len(types)) for name in coded.distinct]
+                weighed[day] = weights_of(table, coded), np.array(numbers, np.uint8)[coded.places]
+        return starts, weighed
 
     def _candidates(self, columns: Sequence[str]) -> Iterator[tuple[date, pa.Table]]:
         """Yields the days to pick from, newest first, and no further back than `latest` needs."""

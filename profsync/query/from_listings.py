@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -13,10 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profsync.bucket.catalog.columns import NO_START
+from profsync.analysis.lists import starts_a_run
+from profsync.bucket.catalog.columns import NO_START, Array
 from profsync.index.files import Index, decoded
 from profsync.index.listings import Listings
 from profsync.index.records import Stream, inputs_of
+from profsync.profiles.times import DAY, day_of
 from profsync.query.catalog_rows import CatalogRows, GrantedDay
 from profsync.query.from_sums import wanted_streams
 from profsync.query.manifests import Manifests, month_key
@@ -81,6 +83,17 @@ def runs(rows: CatalogRows, key: str) -> Iterator[tuple[str, Deployment]]:
                 target, zone, value = alike.distinct[place]
                 if value is not None:
                     yield target, Deployment(zone or "", value, *run)
+
+
+def stored_starts(rows: CatalogRows) -> dict[date, Array]:
+    """Returns the starts of the stored profiles in order, by the catalog's day."""
+    by_day: dict[date, list[Array]] = defaultdict(list)
+    for part in listed(rows, ["status"]):
+        starts = np.sort(part.starts[part.is_stored])
+        days = np.where(starts == NO_START, 0, starts // DAY)
+        for first, end in pairwise([*np.flatnonzero(starts_a_run(days)), len(days)]):
+            by_day[day_of(int(days[first]) * DAY)].append(starts[first:end])
+    return {day: np.sort(np.concatenate(by_day.pop(day))) for day in list(by_day)}
 
 
 def summary_columns(rows: CatalogRows) -> Iterator[SummaryColumns]:

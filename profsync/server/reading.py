@@ -48,7 +48,7 @@ _LOADED_AHEAD = (
 _ANSWER_BYTES = 8 * 2**20
 _answers: TTLCache[Hashable, bytes] = TTLCache(_ANSWER_BYTES, ttl=30, getsizeof=len)
 # The last graph is kept likewise, with its notes, so that a zoom need not add up the profiles anew.
-_MOST_NODES_KEPT = 5_000_000  # which take 80 MB
+_MOST_NODES_KEPT = 5_000_000  # which take about 50 MB
 _graphs: TTLCache[Hashable, tuple[Graph, list[str]]] = TTLCache(1, ttl=30)
 
 
