@@ -29,6 +29,7 @@ def diff(
     reporter: Reporter,
     same_traffic: bool = False,
     is_drawn: bool = False,
+    with_warnings: bool = True,
 ) -> Comparison:
     plans = Query.plans(queries := [*base.queries, *head.queries], view)
     before, after = plans[: len(base.queries)], plans[len(base.queries) :]
@@ -41,7 +42,7 @@ def diff(
 
     sides = _profiles(before, view), _profiles(after, view)
     roles = {"base": before, "head": after}.items()
-    warnings = [in_the_background(partial(_warnings, *each)) for each in roles]
+    warnings = [in_the_background(partial(_warnings, *each)) for each in roles if with_warnings]
     if shared := _shared(before, after):
         reporter.note(f"Profiles that are on both sides, and so hide changes: {shared:,}.")
     sizes = (sum(e.profiles for plan in side for e in plan.cohorts) for side in (before, after))

@@ -19,7 +19,7 @@ from profsync.index.records import Group, LazyManifest, Stream, SumsFile
 from profsync.index.stack_table import KnownFrames, StackTable
 from profsync.index.sums import FUNCTIONS, OWN, TREE, function_columns, own_columns
 from profsync.profiles.pprof import ValueType
-from profsync.profiles.selector import Selector
+from profsync.profiles.selector import Selector, any_glob
 from profsync.profiles.times import day_of
 from profsync.query.catalog_rows import CatalogRows, GrantedDay
 from profsync.query.manifests import Manifests, month_key
@@ -258,7 +258,9 @@ def wanted_streams(
     manifest: LazyManifest, part: GrantedDay, selectors: Sequence[Selector]
 ) -> set[str]:
     """Returns the names of the streams that may have selected profiles, on any day."""
-    streams = manifest.streams.items()
+    streams = list(manifest.streams.items())
+    for targets in (each.targets for each in selectors if each.targets):  # which rule out most
+        streams = [(name, each) for name, each in streams if any_glob(each.target, targets)]
     return {name for name, each in streams if _admits(part, selectors, each, None) is not False}
 
 

@@ -126,7 +126,7 @@ def _with_changes(service: ServiceReport, query: Query, view: View) -> ServiceRe
         of_type = Selector(types=(kind,))
         base, head = (DiffSide(name, [q.where(of_type) for q in each]) for name, each in sides)
         with _noting_refusals(service, kind):
-            result = diff(base, head, view, DEFAULT_THRESHOLD, query.reporter)
+            result = diff(base, head, view, DEFAULT_THRESHOLD, query.reporter, with_warnings=False)
             found = result.with_verdict(Verdict.REGRESSION, Verdict.IMPROVEMENT)
             service.changes.append(VersionChanges(kind, result.metric, result.doubt, found))
     previous, latest = (side.name.removeprefix("version=") for side in sides)
