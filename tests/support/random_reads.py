@@ -186,6 +186,7 @@ def charted(url, source, selection, step, no_index):
             charts.weights,
             lambda query: charts.timeline(query, step),
             lambda query: list(charts.versions(query)),
+            lambda query: list(query.select(sample=7).rows()),
         ):
             try:
                 found.append(read(query))

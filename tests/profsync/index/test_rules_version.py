@@ -47,7 +47,7 @@ def test_packs_go_on_answering_when_functions_change_and_are_summed_again(memory
 
     memory.store.requests.clear()
     memory.run("top", "--connection", indexed.name, "--type", "cpu")
-    assert not any("/sums/" in each for each in memory.store.requests)
+    assert not any("/sums/" in each or "/overviews/" in each for each in memory.store.requests)
     indexed.build()
 
     assert not any("/profiles/" in each for each in memory.store.requests)

@@ -86,20 +86,22 @@ def test_a_comparison_of_whole_days_needs_no_catalog_file(memory):
     assert requests(memory, "GET", "catalog") == requests(memory, "GET", "profiles") == []
 
 
-@pytest.mark.parametrize("gone", [None, "sums", "packs"])
+@pytest.mark.parametrize("gone", [(), ("overviews", "sums"), ("packs",)])
 def test_a_graph_of_many_days_takes_its_history_from_sums_while_both_are_there(
     memory, monkeypatch, gone
 ):
     monkeypatch.setattr("profsync.query.from_whole_days._DAYS_WORTH_THEIR_SUMS", 2)
     shop = indexed(memory, [STACKS, {"main;work;main": 3}, {"main;unused": 0}])
     expected = finished_days(shop, no_index=True).flame(every="1d").html()
-    if gone:
-        memory.delete(min(e for e in memory.objects(f"data/{shop.name}/") if f"/{gone}/" in e))
+    for folder in gone:
+        keys = [each for each in memory.objects(f"data/{shop.name}/") if f"/{folder}/" in each]
+        for key in sorted(keys)[:1]:
+            memory.delete(key)
     memory.store.requests.clear()
 
     assert finished_days(shop).flame(every="1d").html() == expected
 
-    assert requests(memory, "GET", "sums")
+    assert requests(memory, "GET", "overviews") + requests(memory, "GET", "sums")
 
 
 def test_the_last_day_of_ranges_is_added_up_once_for_the_same_rows_and_rules(memory):

@@ -71,6 +71,24 @@ def test_a_long_summary_opens_no_catalog_file_of_a_finished_day(memory):
     assert [(each.profiles, each.gaps) for each in closed.summary()] == [(24, [])]
 
 
+def test_a_sample_of_a_long_range_opens_the_catalog_only_for_the_days_it_picks(memory):
+    data = profile_of({"main;work": 5})
+    undated = [upload(f"u{n}", overrides={"startTime": None}, data=data) for n in range(20)]
+    unreadable = upload("bad", start_nanos=MIDNIGHT - 9 * DAY, data=b"not a profile")
+    _, selection = indexed(memory, [*daily(40, data), *undated, unreadable])
+
+    def rows(**options):
+        return list(selection.select(sample=5, **options).query.rows())
+
+    memory.store.requests.clear()
+    picked = rows()
+    requests = [each for each in memory.store.requests if re.match("GET .*/catalog/", each)]
+
+    assert len(requests) < 20
+    assert picked == rows(no_index=True)
+    assert [each.start_nanos is None for each in picked] == [True, *[False] * 4]
+
+
 def test_what_needs_blobs_says_how_many(memory):
     notes = Notes()
     _, selection = indexed(memory, daily(2, real_cpu_profile()), notes)

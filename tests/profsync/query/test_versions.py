@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from profsync import Archive
+from profsync.blame.builds import Build
 from profsync.query.versions import Deployment, joined, order_versions, previous_of, runs_in
 from tests.support.uploads import HOUR, upload
 
@@ -105,3 +106,20 @@ def test_every_read_selects_the_latest_and_the_previous_version(memory):
         ("2", "1"),
         ("3", "1"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("labels", "running", "profiles"), [({"version": "2"}, "2", 1), ({}, "1", 30)]
+)
+def test_the_running_version_is_found_however_few_profiles_it_has(
+    memory, monkeypatch, labels, running, profiles
+):
+    monkeypatch.setattr("profsync.blame.builds._MOST_PROFILES", 3)
+    old = [upload(f"p{n}", age=(n + 2) * HOUR, labels={"version": "1"}) for n in range(30)]
+    shop = memory.connect([*old, upload("new", labels=labels)], page_size=100)
+    shop.sync()
+    memory.drain()
+
+    build = Build.running(Archive(memory.folder).connection(shop.name).query)
+
+    assert (build.version, len(list(build.queries[0].rows()))) == (running, profiles)
