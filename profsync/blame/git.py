@@ -2,15 +2,14 @@
 
 import os
 import re
-import shutil
 import subprocess
 import tempfile
-import weakref
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from profsync.errors import UsageError
+from profsync.scratch import scratch_folder
 
 _HASH = re.compile(r"(?<![0-9a-z])g?([0-9a-f]{7,40})(?![0-9a-z])")
 _RELEASE = re.compile(r"\D*(\d+(?:[.-]\d+)+)(?:\+.*)?")
@@ -157,8 +156,7 @@ class Repo:
         """A partial clone fetches files as they are read, and would keep them in `.git`."""
         objects = self.root / self._text("rev-parse", "--git-path", "objects").removesuffix("\n")
         if any(objects.glob("pack/*.promisor")):
-            scratch = Path(tempfile.mkdtemp(prefix="profsync-objects-"))
-            weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+            scratch = scratch_folder(self, "profsync-objects-")
             (scratch / "info").mkdir()
             (scratch / "info/alternates").write_bytes(os.fsencode(objects))
             # Housekeeping after a fetch would write in `.git` too.

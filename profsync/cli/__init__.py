@@ -38,6 +38,9 @@ def main() -> None:
     if as_json and (failure := _failure(code)):
         print_failure(failure)
     if code == Exit.INTERRUPTED or _has_work_in_flight():
+        from profsync.scratch import remove_scratch_folders
+
+        remove_scratch_folders()
         os._exit(code)  # Every step survives a crash, so those that still run are not waited for.
     sys.exit(code)
 

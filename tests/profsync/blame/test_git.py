@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from profsync.blame.git import Repo
@@ -65,6 +69,27 @@ def test_a_partial_clone_keeps_nothing_of_what_is_fetched(ledger, tmp_path):
     assert "points to d83bf82" in partial.run("blame", *LEDGER).out
     assert "[no_profile]" in partial.run("gate", "--base-ref", "v1.0.0", "--", "true", expect=3).err
     assert partial.fingerprint() == before
+
+
+@pytest.mark.slow
+def test_what_was_fetched_is_removed_by_a_command_that_leaves_a_request_behind(ledger, tmp_path):
+    ledger.git("config", "uploadpack.allowFilter", "true")
+    partial = Checkout(tmp_path / "partial", f"file://{ledger.folder}", "--filter=blob:none")
+    (temporary := tmp_path / "temporary").mkdir()
+    program = (
+        "import threading, profsync.cli, storage.base\n"
+        "storage.base.in_the_background(threading.Event().wait)\n"
+        "profsync.cli.main()"
+    )
+
+    subprocess.run(
+        [sys.executable, "-c", program, "blame", *LEDGER, "--git", partial.folder],
+        env=os.environ | {"TMPDIR": str(temporary)},
+        check=True,
+        timeout=120,
+    )
+
+    assert list(temporary.iterdir()) == []
 
 
 def test_a_folder_that_is_no_checkout_is_refused(repo, tmp_path):
