@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import PurePath
@@ -16,6 +16,7 @@ from profsync.messages import Flag, Message
 from profsync.profiles.selector import Selector, literal_glob
 from profsync.query.metrics import require_one_type, with_shared_metric
 from profsync.query.query import Query
+from profsync.query.versions import joined, still_running
 
 # More profiles than this hardly move the cost of a line, and a server has to send each one.
 _MOST_PROFILES = 400
@@ -45,11 +46,18 @@ class Build(NamedTuple):
 
     @classmethod
     def running(cls, query: Query) -> "Build":
-        """Takes the latest version, if the profiles have any."""
+        """Takes the latest version that still runs, and so none that was rolled back."""
         if query.picks and (picked := cls.of([query])).others <= 0:
             return picked
-        latest = cls.of(query.diff_side(["version=@latest"]).queries)
-        return latest if latest.version else cls.of([query])
+        runs = list(query.runs("version", with_unlabelled=True))
+        _require_one_target(target for target, _ in runs)
+        deployments = joined(run for _, run in runs)
+        if not (named := [each for each in deployments if each.version]):
+            return cls.of([query])
+        if not (versions := sorted(still_running(deployments) - {""})):  # The label was dropped.
+            return cls.of([query.where(Selector(since_nanos=max(e.last for e in named) + 1))])
+        query = _of_version(query, *versions)
+        return cls.of(query.diff_side(["version=@latest"]).queries if versions[1:] else [query])
 
     @classmethod
     def built_from(cls, query: Query, repo: Repo, ref: str | None) -> "Build":
@@ -93,11 +101,7 @@ class Build(NamedTuple):
         plans = [_sampled(query).plan() for query in self.queries]
         cohorts = [cohort for plan in plans for cohort in plan.cohorts]
         require_one_type(cohorts)
-        if len(targets := sorted({each.target for each in cohorts if each.target})) > 1:
-            cause = f"These profiles are of several services: {', '.join(targets)}."
-            raise UsageError(
-                "several_targets", cause, Message("Choose one with ", Flag("target"), ".")
-            )
+        _require_one_target(each.target for each in cohorts)
         samplings = [
             each for q, plan in zip(self.queries, plans, strict=True) for each in q.samplings(plan)
         ]
@@ -105,8 +109,14 @@ class Build(NamedTuple):
         return line_stacks(chain.from_iterable(plan.profiles(by_line) for plan in plans), by_line)
 
 
-def _of_version(query: Query, version: str) -> Query:
-    return query.where(Selector(labels={"version": (literal_glob(version),)}))
+def _require_one_target(names: Iterable[str]) -> None:
+    if len(targets := sorted(set(names) - {""})) > 1:
+        cause = f"These profiles are of several services: {', '.join(targets)}."
+        raise UsageError("several_targets", cause, Message("Choose one with ", Flag("target"), "."))
+
+
+def _of_version(query: Query, *versions: str) -> Query:
+    return query.where(Selector(labels={"version": tuple(map(literal_glob, versions))}))
 
 
 def _sampled(query: Query) -> Query:

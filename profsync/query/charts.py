@@ -31,7 +31,7 @@ from profsync.query.from_listings import listed, runs
 from profsync.query.picks import WEIGHED_BY, Picks, heaviest_of
 from profsync.query.query import Query
 from profsync.query.sides import like_with_like
-from profsync.query.versions import Deployment, joined, order_versions, previous_of
+from profsync.query.versions import Deployment, joined, order_versions, previous_of, still_running
 
 MOST_POINTS = 200_000
 
@@ -185,7 +185,7 @@ def versions(query: Query, only_running: bool = False) -> Iterator[ServiceVersio
     for grant in gate.grants:
         one = Gate(gate.bucket, [grant])
         in_range = _deployments(replace(query, source=one))
-        running = {target: _running(each) for target, each in in_range.items()}
+        running = {target: still_running(each) for target, each in in_range.items()}
         shown = (
             running if only_running else {t: {e.version for e in r} for t, r in in_range.items()}
         )
@@ -221,11 +221,6 @@ def _deployments(query: Query) -> dict[str, list[Deployment]]:
     for target, run in runs(_catalog(replace(query, picks=Picks())), "version"):
         by_target[target].append(run)
     return {target: joined(each) for target, each in by_target.items()}
-
-
-def _running(deployments: Sequence[Deployment]) -> set[str]:
-    newest = max(deployments, key=lambda each: each.last)
-    return {each.version for each in deployments if not newest.outlasts(each)}
 
 
 def own_pattern(query: Query) -> str | None:

@@ -73,7 +73,9 @@ def listed(
         yield Listings.of_catalog(table)
 
 
-def runs(rows: CatalogRows, key: str) -> Iterator[tuple[str, Deployment]]:
+def runs(
+    rows: CatalogRows, key: str, with_unlabelled: bool = False
+) -> Iterator[tuple[str, Deployment]]:
     """Yields each target's runs of stored profiles with one zone and one value of the label."""
     for part in listed(rows, ("target", "status", "labels")):
         if len(part := part.only(part.is_stored)):
@@ -81,8 +83,8 @@ def runs(rows: CatalogRows, key: str) -> Iterator[tuple[str, Deployment]]:
             starts = np.where(part.starts == NO_START, 0, part.starts)
             for place, *run in runs_in(starts, alike.places):
                 target, zone, value = alike.distinct[place]
-                if value is not None:
-                    yield target, Deployment(zone or "", value, *run)
+                if value is not None or with_unlabelled:
+                    yield target, Deployment(zone or "", value or "", *run)
 
 
 def stored_starts(rows: CatalogRows) -> dict[date, Array]:

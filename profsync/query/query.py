@@ -201,24 +201,24 @@ class Query:
 
     def _ages_of(self, key: str) -> dict[str, Version]:
         def find() -> dict[str, Version]:
-            runs, always = list(self._runs(key)), self._at_any_time()
+            runs, always = list(self.runs(key)), self._at_any_time()
             is_timeless = always.selectors == self.selectors
-            return by_age(key, runs, lambda: runs if is_timeless else always._runs(key))
+            return by_age(key, runs, lambda: runs if is_timeless else always.runs(key))
 
         catalog = self.catalog_rows()
         asked = "ages", key, repr(self.selectors), self.uses_index
         return catalog.once((catalog.gate, asked), find) if catalog else find()
 
-    def _runs(self, key: str) -> Runs:
+    def runs(self, key: str, with_unlabelled: bool = False) -> Runs:
         """Returns when each value of the label was in each zone, before any pick."""
         if catalog := replace(self, picks=Picks()).catalog_rows():
             from profsync.query.from_listings import runs
 
-            return runs(catalog, key)
+            return runs(catalog, key, with_unlabelled)
         return (
-            (row.target, Deployment(zone, row.labels[key], start, start))
+            (row.target, Deployment(zone, row.labels.get(key, ""), start, start))
             for row in self.matching()
-            if key in row.labels and row.status == "stored"
+            if (key in row.labels or with_unlabelled) and row.status == "stored"
             for zone in ["" if key == "zone" else row.labels.get("zone", "")]
             for start in [row.start_nanos or 0]
         )

@@ -109,6 +109,12 @@ def previous_of(version: Version, versions: Sequence[Version]) -> Version | None
     return next((e for e in earlier if not regions.isdisjoint(map(region_of, e.zones))), None)
 
 
+def still_running(deployments: Sequence[Deployment]) -> set[str]:
+    """Returns the versions that one service ran at the end of these deployments."""
+    newest = max(deployments, key=lambda each: each.last)
+    return {each.version for each in deployments if not newest.outlasts(each)}
+
+
 def region_of(zone: str) -> str:
     found = _ZONE_OF_A_REGION.fullmatch(zone)
     return found[1] if found else zone

@@ -22,7 +22,7 @@ _DEEPEST = 8
 
 @dataclass(frozen=True, kw_only=True)
 class HotspotsRead(Listing[list[Json]]):
-    """Lists the own functions that cost most in each service's latest version."""
+    """Lists the own functions that cost most in each service's running version."""
 
     tool = "hotspots"
 
@@ -94,7 +94,7 @@ class HotspotsRead(Listing[list[Json]]):
 
 
 def running_services(query: "Query") -> Iterator["Build"]:
-    """Yields the latest version of each service in the selection."""
+    """Yields the latest version that each service in the selection still runs."""
     from profsync.blame.builds import Build
     from profsync.query.shared_reads import each_service
     from profsync.reads.ls import ServicesRead

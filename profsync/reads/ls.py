@@ -149,7 +149,7 @@ def running_now(query: "Query") -> "Query":
     A query that names a time or a version stays as it is.
     """
     from profsync.profiles.selector import literal_glob
-    from profsync.query.versions import Deployment
+    from profsync.query.versions import Deployment, still_running
 
     times = (time for each in query.selectors for time in (each.since_nanos, each.until_nanos))
     if query.picks or any(times) or any("version" in each.labels for each in query.selectors):
@@ -161,9 +161,8 @@ def running_now(query: "Query") -> "Query":
     ]
     if not runs:
         return query
-    newest = max(runs, key=lambda each: each.last)
-    versions = sorted({each.version for each in runs if not newest.outlasts(each)})
-    since = format_second(max(newest.last - DAY, 0))
+    versions = sorted(still_running(runs))
+    since = format_second(max(max(each.last for each in runs) - DAY, 0))
     labels = {"version": list(map(literal_glob, versions))} if all(versions) else None
     of_versions = f", of version {' and '.join(versions)}" if labels else ""
     query.reporter.note(

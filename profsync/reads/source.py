@@ -120,7 +120,7 @@ class SourceRead(Listing["AnnotatedSource"]):
     def for_agents(self, query: "Query") -> Json:
         """Shows a function's code here with each line's cost, for one `target` and `type`.
 
-        The costs are the latest version's, carried over to the working tree's lines.
+        The costs are the running version's, carried over to the working tree's lines.
         """
         if not (result := self.result(query)).metric:
             return NOTHING_FOR_AGENTS

@@ -7,6 +7,7 @@ import pytest
 
 from profsync import Archive
 from profsync.blame.builds import Build
+from profsync.errors import UsageError
 from profsync.query.versions import Deployment, joined, order_versions, previous_of, runs_in
 from tests.support.uploads import HOUR, upload
 
@@ -109,17 +110,40 @@ def test_every_read_selects_the_latest_and_the_previous_version(memory):
 
 
 @pytest.mark.parametrize(
-    ("labels", "running", "profiles"), [({"version": "2"}, "2", 1), ({}, "1", 30)]
+    ("hours", "running", "profiles"),
+    [
+        ("1" * 30 + "2", "2", 1),  # just released
+        ("1" * 10 + "2" + "1" * 20, "1", 30),  # rolled back
+        ("1" * 10 + "3" + "1" * 10 + "21212", "2", 3),  # a canary, after a withdrawn one
+        ("1" * 30 + "-", "1", 30),
+        ("111" + "-" * 20, None, 20),
+        ("111" + "e" * 20, "", 20),
+        ("-" * 5, None, 5),
+    ],
 )
-def test_the_running_version_is_found_however_few_profiles_it_has(
-    memory, monkeypatch, labels, running, profiles
+def test_the_running_version_is_the_latest_that_still_runs(
+    memory, monkeypatch, hours, running, profiles
 ):
     monkeypatch.setattr("profsync.blame.builds._MOST_PROFILES", 3)
-    old = [upload(f"p{n}", age=(n + 2) * HOUR, labels={"version": "1"}) for n in range(30)]
-    shop = memory.connect([*old, upload("new", labels=labels)], page_size=100)
+    labels = {"-": {}, "e": {"version": ""}}
+    uploads = [
+        upload(f"p{age}", age=age * HOUR, labels=labels.get(each, {"version": each}))
+        for age, each in enumerate(reversed(hours), 1)
+    ]
+    shop = memory.connect(uploads, page_size=100)
     shop.sync()
     memory.drain()
 
     build = Build.running(Archive(memory.folder).connection(shop.name).query)
 
     assert (build.version, len(list(build.queries[0].rows()))) == (running, profiles)
+
+
+def test_no_service_is_taken_for_the_running_one_because_the_other_has_ended(memory):
+    ended = upload("a", age=50 * HOUR, target="old", labels={"version": "1"})
+    shop = memory.connect([ended, upload("b", labels={"version": "2"})])
+    shop.sync()
+    memory.drain()
+
+    with pytest.raises(UsageError, match="several services: api, old"):
+        Build.running(Archive(memory.folder).connection(shop.name).query)
