@@ -19,7 +19,8 @@ def synthetic_projects(
 ) -> dict[str, list[Upload]]:
     """Each project's uploads for the days up to `end_nanos`. Bytes are built when they are read.
 
-    `per_day` counts the profiles of one service and type.
+    `per_day` counts the profiles of one service and type. A seed gives the same samples whenever
+    the history ends, under other ids.
     """
     projects: dict[str, list[Upload]] = {}
     for service in SERVICES:
@@ -33,7 +34,11 @@ def synthetic_projects(
 def _series(
     service: Service, profile_type: str, end_nanos: int, span: int, count: int, seed: int
 ) -> Iterator[Upload]:
-    chance = random.Random(f"{seed} {end_nanos} {span} {count} {service.target} {profile_type}")
+    series = f"{seed} {span} {count} {service.target} {profile_type}"
+    chance, ids = (
+        random.Random(series),
+        random.Random(f"{series} {end_nanos}"),
+    )
     # The last profile still ends by `end_nanos`.
     first_start = end_nanos - span
     room = span - 10 * SECOND
@@ -49,10 +54,11 @@ def _series(
         is_regional = service.platform is Platform.CLOUD_RUN
         recording = ProfileRecipe(
             *(service, profile_type, version, instance, start, chance.getrandbits(64), age),
+            elapsed_nanos=start - first_start,
             region=deployment["zone"] if is_regional else "",
         )
         yield Upload(
-            id=f"{chance.getrandbits(64):016x}",
+            id=f"{ids.getrandbits(64):016x}",
             target=service.target,
             type=profile_type,
             start_nanos=start,

@@ -27,7 +27,7 @@ _COSTS_SEEN = {
 }
 # Python's wall profiler books the ticks that it missed to this frame.
 _MISSED_TICKS = Path((CallSite("unknown", "unknown", inlined=False),), {"cpu": 2}, ())
-_BUSIEST_HOUR = 18  # UTC
+_BUSIEST_HOUR = 18  # of each day since the history began
 _MEGABYTE = 1024 * 1024
 _NANOS_IN = {"nanoseconds": 1, "microseconds": 1000}
 
@@ -43,6 +43,7 @@ class ProfileRecipe:
     start_nanos: int
     seed: int
     age_nanos: int = 0  # of the version
+    elapsed_nanos: int = 0  # since the history began
     region: str = ""  # if each has its own mix of requests
 
     @property
@@ -67,8 +68,8 @@ class ProfileRecipe:
         return _writer(self.service, self.type).write(values, time_nanos, self.duration_nanos)
 
     def _traffic(self) -> float:
-        """About 1: it follows the time of day, and some instances get more than others."""
-        angle = 2 * math.pi * (self.start_nanos % DAY / DAY - _BUSIEST_HOUR / 24)
+        """About 1: it rises and falls each day, and some instances get more than others."""
+        angle = 2 * math.pi * (self.elapsed_nanos % DAY / DAY - _BUSIEST_HOUR / 24)
         return (1 + 0.4 * math.cos(angle)) * (0.91 + 0.06 * self.instance)
 
     def _expected_counts(self, traffic: float) -> Floats:

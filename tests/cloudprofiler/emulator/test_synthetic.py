@@ -1,4 +1,5 @@
 import collections
+import gzip
 import os
 import re
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 
 from cloudprofiler.emulator import PLANTED_REGRESSION, synthetic_projects
 from tests.cloudprofiler.emulator.clients import SECOND, START, Profiler, ids
+from tests.support import reference
 from tests.support.programs import require_program
 from tests.support.samples import ROOT
 
@@ -193,3 +195,18 @@ def test_the_emulator_serves_them(emulator):
     emulator.add_project("warehouse-prod", uploads, page_size=7)
     pages = Profiler(emulator, "warehouse-prod").walk()
     assert sorted(ids(*pages)) == sorted(upload.id for upload in uploads)
+
+
+def test_a_history_has_the_same_samples_whenever_it_ends():
+    first, later = (
+        synthetic_projects(end, days=1, per_day=2)["shop-prod"] for end in (START, START + DAY // 3)
+    )
+
+    def samples(uploads):
+        return [
+            list(reference.Profile.FromString(gzip.decompress(each.read())).sample)
+            for each in uploads
+        ]
+
+    assert samples(first) == samples(later)
+    assert {each.id for each in first}.isdisjoint(each.id for each in later)
