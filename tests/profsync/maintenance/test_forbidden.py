@@ -117,8 +117,7 @@ def test_the_index_answers_again_for_a_service_that_is_selected_again(memory):
     memory.run("top", "--connection", shop.name, "--type", "cpu", "--target", "billing")
 
     asked = " ".join(memory.store.requests)
-    assert "/sums/" in asked or "/overviews/" in asked
-    assert "/profiles/" not in asked
+    assert ("/sums/" in asked, "/profiles/" in asked) == (True, False)
 
 
 @pytest.mark.parametrize("how", ["prune", "retention"])
