@@ -35,10 +35,8 @@ def _series(
     service: Service, profile_type: str, end_nanos: int, span: int, count: int, seed: int
 ) -> Iterator[Upload]:
     series = f"{seed} {span} {count} {service.target} {profile_type}"
-    chance, ids = (
-        random.Random(series),
-        random.Random(f"{series} {end_nanos}"),
-    )
+    chance = random.Random(series)
+    ids = random.Random(f"{series} {end_nanos}")
     # The last profile still ends by `end_nanos`.
     first_start = end_nanos - span
     room = span - 10 * SECOND
