@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.ma  # Arrow would load it on first use, which can fail if threads do so at once.
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace

@@ -2,6 +2,8 @@
 
 import math
 import random
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -117,3 +119,9 @@ def test_a_pick_stands_when_a_sync_adds_rows_while_it_is_read(memory, shops, mon
     with memory.store.before("GET .*/catalog/", sync, after=1, times=1) as trap:
         assert list(selection.rows()) == [latest]
     assert trap.hits
+
+
+def test_numpy_s_masked_arrays_are_loaded_before_any_thread_reads_a_day():
+    program = "import numpy, profsync.query.catalog_rows; assert 'ma' in vars(numpy)"
+
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
